@@ -1,0 +1,1 @@
+"""Audit a PCA: arrays in, results out."""

@@ -1,0 +1,45 @@
+"""The distance between two subspaces."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.arrays import EPSILON, Array, as_matrix
+
+RIGHT_ANGLE = math.pi / 2
+
+
+def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
+    """The largest principal angle (Asimov distance) between two subspaces, in radians.
+
+    Each is given by independent vectors in rows, like scikit-learn's `components_`.
+    """
+    first, second = _basis(A, "A"), _basis(B, "B")
+    if first.shape != second.shape:
+        raise InputError(f"A and B must have the same shape, but have {first.shape} and {second.shape}.")
+    return largest_angle(first, second)
+
+
+def largest_angle(first: Array, second: Array) -> float:
+    """The same for orthonormal rows. A cosine alone loses small angles, and a sine those near 90°."""
+    overlap = first @ second.T
+    sine = np.linalg.norm(first - overlap @ second, 2)
+    return math.atan2(sine, np.linalg.norm(overlap, -2))
+
+
+def _basis(vectors: ArrayLike, name: str) -> Array:
+    rows = as_matrix(np.atleast_2d(vectors), name).astype(np.float64)
+    if rows.shape[0] > rows.shape[1]:
+        raise InputError(
+            f"{name} has {rows.shape[0]} vectors of length {rows.shape[1]}. Vectors go in rows, "
+            f"like components_: pass {name}.T."
+        )
+    if not np.isfinite(rows).all():
+        raise InputError(f"{name} has missing or infinite values.")
+    sizes = np.abs(rows).max(axis=1, keepdims=True)
+    _, values, basis = np.linalg.svd(rows / np.where(sizes > 0, sizes, 1), full_matrices=False)
+    if values[-1] <= values[0] * rows.shape[1] * EPSILON:
+        raise InputError(f"The rows of {name} are not independent. Drop those that the others span.")
+    return np.asarray(basis)

@@ -1,0 +1,39 @@
+"""Array types, and the check that users' arrays pass on the way in."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eigentilt.errors import InputError
+
+Array = NDArray[np.float64]
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Matrix(Protocol):
+    """Anything that hands out rectangular pieces of itself, so that it need not be copied whole."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, piece: tuple[slice, slice], /) -> NDArray[Any]: ...
+
+
+def as_matrix(data: ArrayLike, name: str = "X") -> NDArray[Any]:
+    """`data` as a two-dimensional array of real numbers, in its own precision and without a copy."""
+    if hasattr(data, "toarray"):
+        raise InputError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
+    if np.ma.is_masked(data):
+        raise InputError(f"{name} has masked cells. Drop or fill them first.")
+    try:
+        values = np.asarray(data)
+        if values.dtype == object:
+            values = values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a table of numbers only: {error}.") from error
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, but its type is {values.dtype}.")
+    if values.ndim != 2 or values.size == 0:
+        raise InputError(f"{name} must have rows and columns, but its shape is {values.shape}.")
+    return values

@@ -1,0 +1,165 @@
+"""The certificate: what it takes to tilt a PCA, and which nearby k holds better."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca
+from eigentilt.subspace.recommend import recommend_n_components
+from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.standardised import Standardised
+from eigentilt.subspace.threats import AnyRank, RankOne
+
+TILTS = tuple(math.radians(degrees) for degrees in (1, 10, 30, 90))
+REFERENCE_TILT = math.radians(10)
+REACH = 3  # neighbours on each side of k
+CLEARLY_SAFER = 1.5
+
+
+@dataclass(frozen=True)
+class TiltCost:
+    """What one tilt costs an adversary who may change every cell."""
+
+    tilt: float
+    """Radians."""
+    budget: float
+    """No change of smaller Frobenius norm reaches the tilt."""
+    share_of_norm: float
+    per_cell: float
+    """Root mean square."""
+    achieved: float
+    """Radians that an attack of this budget reaches: the tilt itself, unless a scaler is refitted."""
+    rank_one_budget: float
+    """No smaller change of rank one reaches the tilt."""
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    n_components: int
+    explained_variance: float
+    determined: bool
+    budget: float
+    """No smaller change tilts these components by 10°."""
+    share_of_norm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    n_samples: int
+    n_features: int
+    n_components: int
+    center: bool
+    scale: bool
+    rule: str | None
+    """How k was chosen, if it was not given."""
+    singular_values: Array
+    components: Array
+    explained_variance: float
+    data_norm: float
+    determined: bool
+    """False where σ_k and σ_{k+1} are tied, so that the data does not single out one subspace."""
+    costs: tuple[TiltCost, ...]
+    """Empty if the components span every column, since nothing can tilt them then."""
+    neighbours: tuple[Neighbour, ...]
+    """k itself and up to three on each side."""
+    safer: Neighbour | None
+    """The nearest k that takes 1.5 times the change, or else the safest one that beats k at all."""
+    constant_columns: tuple[int, ...]
+    dominant_columns: tuple[int, ...]
+    """Columns that carry most of the variance, with at least ten times the typical column's spread."""
+
+
+def audit(
+    X: ArrayLike, n_components: int | None = None, *, center: bool = True, scale: bool = False
+) -> Audit:
+    """Audit the PCA of X, which has its samples in rows. Without `n_components`, one is recommended."""
+    values = as_matrix(X)
+    k, rule = check_n_components(1 if n_components is None else n_components, values, center), None
+    if n_components is None:
+        k, rule = recommend_n_components(values, center=center, scale=scale)
+    goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True)
+    fit = fit_pca(values, k, goal, center=center, scale=scale)
+    data = fit.data
+    if data.norm == 0:
+        raise InputError("Every column is constant, so there are no components to audit.")
+
+    most = min(k + REACH, count_directions(values, center), data.n_features - 1)
+    neighbours = tuple(_neighbour(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
+    return Audit(
+        n_samples=data.n_samples,
+        n_features=data.n_features,
+        n_components=k,
+        center=center,
+        scale=scale,
+        rule=rule,
+        singular_values=_singular_values(fit, goal.count),
+        components=_with_fixed_signs(fit.feature_vectors(k)),
+        explained_variance=_explained_variance(fit),
+        data_norm=data.norm,
+        determined=fit.determined,
+        costs=() if fit.spans_everything else tuple(_cost(fit, tilt) for tilt in TILTS),
+        neighbours=neighbours,
+        safer=_safer(neighbours, _neighbour(fit)),
+        constant_columns=tuple(np.flatnonzero(data.moments.std == 0).tolist()),
+        dominant_columns=_dominant_columns(data),
+    )
+
+
+def _cost(fit: Fit, tilt: float) -> TiltCost:
+    data, budget = fit.data, AnyRank.safe_budget(fit, tilt)
+    exact = fit.determined and not data.scale
+    # 90° is reached just past its threshold, not at it.
+    spent = budget * (1 + 1e-6) if tilt == RIGHT_ANGLE else budget
+    return TiltCost(
+        tilt=tilt,
+        budget=budget,
+        share_of_norm=budget / data.norm,
+        per_cell=budget / math.sqrt(data.n_samples * data.n_features),
+        achieved=tilt if exact else AnyRank(spent).attack(fit).achieved,
+        rank_one_budget=RankOne.least_budget(fit.gap, tilt) if exact else budget,
+    )
+
+
+def _neighbour(fit: Fit) -> Neighbour:
+    budget = AnyRank.safe_budget(fit, REFERENCE_TILT)
+    return Neighbour(
+        fit.n_components, _explained_variance(fit), fit.determined, budget, budget / fit.data.norm
+    )
+
+
+def _safer(neighbours: tuple[Neighbour, ...], own: Neighbour) -> Neighbour | None:
+    safer = [near for near in neighbours if near.budget > own.budget * (1 + 1e-6)]
+    if clearly := [near for near in safer if near.budget >= CLEARLY_SAFER * own.budget]:
+        return min(clearly, key=lambda near: (abs(near.n_components - own.n_components), -near.budget))
+    return max(safer, key=lambda near: near.budget, default=None)
+
+
+def _explained_variance(fit: Fit) -> float:
+    return min(float((fit.spectrum.values[: fit.n_components] ** 2).sum()) / fit.data.norm**2, 1.0)
+
+
+def _singular_values(fit: Fit, count: int) -> Array:
+    values = fit.spectrum.values[:count].copy()
+    values[count_directions(fit.data.values, fit.data.center) :] = 0
+    return values
+
+
+def _with_fixed_signs(components: Array) -> Array:
+    """Each component's largest loading made positive, as in scikit-learn."""
+    largest = np.take_along_axis(components, np.abs(components).argmax(axis=1, keepdims=True), axis=1)
+    return np.asarray(components * np.sign(largest))
+
+
+def _dominant_columns(data: Standardised) -> tuple[int, ...]:
+    std = data.moments.std
+    if data.scale or not std.any():
+        return ()
+    large = np.flatnonzero(std >= 10 * np.quantile(std[std > 0], 0.5, method="lower"))
+    if (std[large] ** 2).sum() < 0.5 * (std**2).sum():
+        return ()
+    return tuple(large[np.argsort(-std[large])].tolist())

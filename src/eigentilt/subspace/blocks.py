@@ -1,0 +1,72 @@
+"""Work through a large matrix in pieces that fit the cache, one piece per core at a time."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from eigentilt.subspace.arrays import Array
+
+CELLS_PER_BLOCK = 2**19
+Work = Callable[[slice], NDArray[Any]]
+
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+# The BLAS thread count is global, so two callers must not set and restore it across each other.
+_blas_lock = threading.Lock()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def cores_for_blocks() -> Iterator[ThreadPoolExecutor]:
+    """Give the cores that BLAS would use to whole blocks instead, since it spreads thin products badly.
+
+    Hold this around a loop of passes: BLAS threads woken between them spin, and halve the speed.
+    """
+    if pool := _pool.get():
+        yield pool
+        return
+    with _blas_lock:
+        cores = max((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+            token = _pool.set(pool)
+            try:
+                yield pool
+            finally:
+                _pool.reset(token)
+
+
+def spans(length: int, width: int, at_least: int = 1) -> list[slice]:
+    """Cut `length` lines of `width` cells into blocks of `at_least` lines or more."""
+    step = max(CELLS_PER_BLOCK // width, at_least)
+    return [slice(start, start + step) for start in range(0, length, step)]
+
+
+def sum_blocks(work: Work, blocks: list[slice]) -> Array:
+    """The float64 sum of `work` over the blocks, in order, so that rounding does not depend on timing."""
+    if len(blocks) == 1:
+        return np.asarray(work(blocks[0]), dtype=np.float64)
+    with cores_for_blocks() as pool:
+        parts = pool.map(work, blocks)
+        total = next(parts).astype(np.float64)
+        for part in parts:
+            total += part
+    return total
+
+
+def join_blocks(work: Work, blocks: list[slice]) -> Array:
+    """The results of `work`, side by side."""
+    if len(blocks) == 1:
+        return work(blocks[0])
+    with cores_for_blocks() as pool:
+        return np.hstack(list(pool.map(work, blocks)))

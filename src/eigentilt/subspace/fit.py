@@ -1,0 +1,106 @@
+"""One particular PCA: the data as it sees it, its spectrum and its number of components."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.arrays import EPSILON, Array, Matrix
+from eigentilt.subspace.solvers import solve
+from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
+from eigentilt.subspace.standardised import Standardised
+
+
+class Gap(NamedTuple):
+    """The two singular values on either side of the cut, which decide how far a subspace can tilt."""
+
+    kept: float
+    dropped: float
+    no_spare_sample: bool
+    """The components use up the samples, so there is no u_{k+1}: the paper's full-rank case."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    data: Standardised
+    spectrum: Spectrum
+    n_components: int
+
+    def with_components(self, n_components: int) -> "Fit":
+        return replace(self, n_components=n_components)
+
+    @property
+    def spans_everything(self) -> bool:
+        return self.n_components == self.data.n_features
+
+    @property
+    def gap(self) -> Gap:
+        k, values = self.n_components, self.spectrum.values
+        dropped = values[k] if k < count_directions(self.data.values, self.data.center) else 0.0
+        return Gap(float(values[k - 1]), float(dropped), k == self.data.n_samples - self.data.center)
+
+    @property
+    def rounding(self) -> float:
+        """Singular values closer than this are tied: by the SVD's rounding, or by that of the cells."""
+        of_cells = EPSILON * float(np.abs(self.data.mean_norms).max())
+        return 4 * (rounding_error(self.spectrum.values[0], self.data.long_side) + of_cells)
+
+    @property
+    def determined(self) -> bool:
+        """Whether the data singles out one subspace."""
+        return self.spans_everything or self.gap.kept - self.gap.dropped > self.rounding
+
+    def feature_vectors(self, count: int) -> Array:
+        """v_1 … v_count in rows, completed by orthogonal ones past the data's rank."""
+        if self.data.is_tall:
+            return self.spectrum.vectors[:count]
+        return _orthonormal(self._long_vectors(count), count)
+
+    def sample_vectors(self, count: int) -> Array:
+        """u_1 … u_count in rows. When centring they are orthogonal to the all-ones vector, even at σ = 0."""
+        vectors = self._long_vectors(count) if self.data.is_tall else self.spectrum.vectors[:count]
+        if not self.data.center:
+            return _orthonormal(vectors, count)
+        return _orthonormal(np.vstack([np.ones(self.data.n_samples), vectors]), count + 1)[1:]
+
+    def _long_vectors(self, count: int) -> Array:
+        vectors = self.data.to_long(self.spectrum.vectors[:count])
+        values = self.spectrum.values[:count]
+        if np.abs(np.linalg.norm(vectors, axis=1) - values).max() > 1e-6 * values[0] + self.rounding:
+            raise InputError("X was changed in place after it was analysed. Call worst_tilt again.")
+        return vectors
+
+
+def fit_pca(values: Matrix, n_components: int, goal: Goal, *, center: bool, scale: bool) -> Fit:
+    """Fit a PCA. The goal's count is cut to the directions that the data has."""
+    goal = replace(goal, count=min(goal.count, max(count_directions(values, center), n_components)))
+    return Fit(*solve(values, goal, center=center, scale=scale), n_components)
+
+
+def count_directions(values: Matrix, center: bool) -> int:
+    """The highest rank that the shape allows. Centring uses up one sample."""
+    return min(values.shape[0] - center, values.shape[1])
+
+
+def check_n_components(n_components: object, values: Matrix, center: bool) -> int:
+    n_samples, n_features = values.shape
+    if center and n_samples < 2:
+        raise InputError("One row leaves nothing to analyse once it is centred. Samples go in rows.")
+    most = n_features if n_features <= n_samples else n_samples - center
+    if isinstance(n_components, bool) or not isinstance(n_components, Integral):
+        raise InputError(f"The number of components must be a whole number, not {n_components!r}.")
+    if not 1 <= int(n_components) <= most:
+        raise InputError(
+            f"{n_samples} {'centred ' if center else ''}rows and {n_features} columns allow "
+            f"1 to {most} components, not {n_components}."
+        )
+    return int(n_components)
+
+
+def _orthonormal(vectors: Array, count: int) -> Array:
+    """Gram–Schmidt on the rows. Householder's version also fills in rows that are zero or missing."""
+    padded = np.pad(vectors, ((0, count - len(vectors)), (0, 0)))
+    orthonormal, triangle = np.linalg.qr(padded.T)
+    return np.asarray((orthonormal * np.where(triangle.diagonal() < 0, -1, 1)).T)

@@ -1,0 +1,61 @@
+"""The spectrum from the Gram matrix AᵀA: one pass, and a second only where squaring lost digits."""
+
+import numpy as np
+
+from eigentilt.subspace.arrays import EPSILON, Array
+from eigentilt.subspace.solvers.goal import ACCURACY, Goal, Spectrum
+from eigentilt.subspace.standardised import Standardised
+
+
+def solve_gram(data: Standardised, goal: Goal) -> Spectrum:
+    gram, cancelled = _gram(data)
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    values, vectors = np.sqrt(np.maximum(eigenvalues[::-1], 0)), eigenvectors.T[::-1].copy()
+
+    noise = 4 * EPSILON * (values[0] ** 2 + cancelled)
+    allowed_in_squares = 2 * values[: goal.count] * goal.allowed_errors(values, data.long_side)
+    if not goal.rough and noise > allowed_in_squares.min():
+        width = _width_to_polish(values, goal, noise, allowed_in_squares)
+        values[:width], vectors[:width] = _polish(data, vectors[:width])
+    return Spectrum(values, vectors)
+
+
+def _gram(data: Standardised) -> tuple[Array, float]:
+    """AᵀA, and the size of what cancelled on the way to it."""
+    moments = data.moments
+    if moments.scatter is None:
+        return data.gram(), 0.0
+    gram = moments.scatter / np.outer(data.unit, data.unit) if data.scale else moments.scatter
+    if not data.center:
+        gram = gram + np.outer(data.mean_norms, data.mean_norms)
+    return gram, float((moments.cancelled / data.unit**2).sum())
+
+
+def _width_to_polish(values: Array, goal: Goal, noise: float, allowed_in_squares: Array) -> int:
+    """How many of the Gram matrix's eigenvectors it takes to span the wanted ones well enough.
+
+    Eigenvector i leaks into those from j on by noise / (λ_i − λ_j), which costs λ_i that times noise.
+    """
+    for width in range(goal.count, len(values)):
+        distances = values[: goal.count] ** 2 - values[width] ** 2
+        if distances[-1] <= noise:
+            continue
+        leaks = noise / distances
+        if (leaks * noise <= allowed_in_squares).all() and (not goal.vectors or leaks[-1] <= ACCURACY):
+            return width
+    return len(values)
+
+
+def _polish(data: Standardised, basis: Array) -> Spectrum:
+    """The SVD of A within `basis`, as accurate as a direct one.
+
+    Scores in a nearly right basis are nearly uncorrelated. So their correlation matrix is well
+    conditioned however much their sizes differ, and its square root loses nothing.
+    """
+    gram = data.gram(basis)
+    sizes = np.sqrt(gram.diagonal())
+    divisors = np.where(sizes > 0, sizes, 1.0)
+    eigenvalues, eigenvectors = np.linalg.eigh(gram / np.outer(divisors, divisors))
+    root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * eigenvectors.T * sizes
+    _, values, rotation = np.linalg.svd(root)
+    return Spectrum(values, rotation @ basis)

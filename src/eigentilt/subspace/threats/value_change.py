@@ -1,0 +1,111 @@
+"""What the threats that change values within a Frobenius norm share: edge cases and the attack.
+
+In the formulas a = σ_k, b = σ_{k+1}, η is the budget and θ the tilt. See docs/maths.md.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.attack import AlongSamples, Attack
+from eigentilt.subspace.fit import Fit, Gap
+from eigentilt.subspace.scaler_search import search_through_scaler
+from eigentilt.subspace.threats.threat import Threat
+
+
+@dataclass(frozen=True)
+class ValueChange(Threat):
+    budget: float
+    """The largest Frobenius norm of the change, in the units that the PCA sees."""
+
+    is_rank_one: ClassVar[bool]
+    swap: ClassVar[tuple[float, float]]
+    """How a unit budget is best split over σ_k and σ_{k+1} to make them trade places."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.budget, Real) or not 0 <= float(self.budget) < 1e140:
+            raise InputError(f"A budget must be a finite number, 0 or more, not {self.budget!r}.")
+        object.__setattr__(self, "budget", float(self.budget))
+
+    @staticmethod
+    @abstractmethod
+    def radii(a: float, b: float, budget: float) -> tuple[float, float]:
+        """The best split of the change into a scaled rotation and a scaled reflection."""
+
+    @staticmethod
+    @abstractmethod
+    def budget_for(a: float, b: float, tilt: float) -> float:
+        """The least budget that reaches `tilt`, where u_{k+1} exists."""
+
+    @classmethod
+    def least_budget(cls, gap: Gap, tilt: float) -> float:
+        """The least budget that reaches `tilt` when no scaler is refitted."""
+        if gap.no_spare_sample:
+            return gap.kept * math.sin(tilt)
+        return gap.kept * cls.budget_for(1.0, gap.dropped / gap.kept, tilt) if gap.kept else 0.0
+
+    @classmethod
+    def exact_tilt(cls, fit: Fit, budget: float) -> float:
+        """The largest tilt when no scaler is refitted."""
+        if fit.spans_everything:
+            return 0.0
+        if budget == 0 and fit.determined:
+            return 0.0
+        if budget >= cls.least_budget(fit.gap, RIGHT_ANGLE) - fit.rounding:
+            return RIGHT_ANGLE
+        return cls._turn(fit.gap, budget)[0]
+
+    def attack(self, fit: Fit) -> Attack:
+        if fit.spans_everything or self.budget == 0:
+            return Attack(0.0, AlongSamples(fit, np.zeros((1, fit.data.n_features))))
+        gap, budget = fit.gap, self.budget
+        threshold = self.least_budget(gap, RIGHT_ANGLE)
+        pair = fit.feature_vectors(fit.n_components + 1)[-2:]
+
+        def rows_of(core: Array) -> Array:
+            return np.pad(core @ pair, ((fit.n_components - 1, 0), (0, 0)))
+
+        if budget > threshold + fit.rounding or not fit.determined:
+            tilt, core = RIGHT_ANGLE, self._swap(gap, budget)
+        else:
+            # At the threshold itself the tampered values tie, and a refit could return anything.
+            at_threshold = budget >= threshold - fit.rounding
+            tilt, core = self._turn(gap, min(budget, threshold * (1 - 1e-6)) if at_threshold else budget)
+        if not fit.data.scale:
+            return Attack(tilt, AlongSamples(fit, rows_of(core)))
+
+        # The scaler moves the threshold, and tells the two directions of turning apart.
+        turn = self._turn(gap, min(budget, 0.9 * threshold))[1] if fit.determined else core
+        mirror = np.array([[1, -1], [-1, 1]])[: len(turn)]
+        cores = [turn, turn * mirror] + ([self._swap(gap, budget)] if budget > 0.9 * threshold else [])
+        return search_through_scaler(fit, [rows_of(core) for core in cores], budget, self.is_rank_one)
+
+    @classmethod
+    def _turn(cls, gap: Gap, budget: float) -> tuple[float, Array]:
+        """Below the threshold: the tilt, and the change in the bases (u_k, u_{k+1}) and (v_k, v_{k+1})."""
+        b, share = gap.dropped / gap.kept, budget / gap.kept  # in units of a
+        if gap.no_spare_sample:
+            return math.asin(share), budget * np.array([[-share, math.sqrt(1 - share**2)]])
+        rotation, reflection = cls.radii(1.0, b, share)
+        first, second = math.asin(min(2 * rotation / (1 + b), 1)), math.asin(min(2 * reflection / (1 - b), 1))
+        core = rotation * np.array(
+            [[-math.sin(first), math.cos(first)], [-math.cos(first), -math.sin(first)]]
+        )
+        core += reflection * np.array(
+            [[-math.sin(second), math.cos(second)], [math.cos(second), math.sin(second)]]
+        )
+        return (first + second) / 2, gap.kept * core
+
+    @classmethod
+    def _swap(cls, gap: Gap, budget: float) -> Array:
+        """Past the threshold: the change that puts v_{k+1} in the place of v_k."""
+        if gap.no_spare_sample:
+            return np.array([[-gap.kept, math.sqrt(max(budget**2 - gap.kept**2, 0))]])
+        return budget * np.diag(cls.swap)

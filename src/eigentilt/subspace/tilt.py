@@ -1,0 +1,63 @@
+"""The worst tilt under one threat."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
+from eigentilt.subspace.moments import ALL
+from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.threats import Threat
+
+
+@dataclass(frozen=True, eq=False)
+class Tilt:
+    """How far a threat can tilt a subspace. The attack is built when it is first asked for."""
+
+    bound: float
+    """Radians. No attack within the threat exceeds it."""
+    threat: Threat
+    n_components: int
+    determined: bool
+    """False where σ_k and σ_{k+1} are tied, so that the data does not single out one subspace."""
+    singular_values: Array
+    """The leading k + 1, or as many as the data has."""
+    _fit: Fit = field(repr=False)
+
+    @cached_property
+    def _attack(self) -> Attack:
+        return self.threat.attack(self._fit)
+
+    @property
+    def achieved(self) -> float:
+        """Radians. What the attack that `apply` makes reaches; the bound itself where that is exact."""
+        return self._attack.achieved
+
+    def apply(self, X: ArrayLike) -> Array:
+        """A tampered float64 copy of the data that was analysed, in its own units."""
+        values, shape = as_matrix(X), self._fit.data.values.shape
+        if values.shape != shape:
+            raise InputError(f"This attack is for a table of shape {shape}, but X has {values.shape}.")
+        tampered = self._attack.tamper(values)
+        return np.array(tampered[ALL, ALL], dtype=np.float64, copy=True if tampered is values else None)
+
+
+def worst_tilt(
+    X: ArrayLike, n_components: int, threat: Threat, *, center: bool = True, scale: bool = False
+) -> Tilt:
+    """How far `threat` can tilt the leading `n_components` of X, which has its samples in rows.
+
+    With `scale`, budgets are in standardised units, and the scaler is refitted on the tampered data.
+    """
+    if not isinstance(threat, Threat):
+        raise InputError(f"The threat must be one such as RankOne(budget=2.0), not {threat!r}.")
+    values = as_matrix(X)
+    k = check_n_components(n_components, values, center)
+    goal = Goal(k + 1, first_gap=k, vectors=scale)
+    fit = fit_pca(values, k, goal, center=center, scale=scale)
+    return Tilt(threat.bound(fit), threat, k, fit.determined, fit.spectrum.values[: k + 1], fit)

@@ -1,0 +1,118 @@
+"""Every solver's route, on the inputs that break the usual shortcuts, against a float64 SVD."""
+
+import math
+import tracemalloc
+
+import numpy as np
+import oracles
+import pytest
+from threadpoolctl import threadpool_limits
+
+import eigentilt as et
+
+SHAPES = {
+    "gram": (300, 40),
+    "gram in blocks": (30_000, 40),
+    "gram, wide": (40, 20_000),
+    "krylov": (900, 600),
+    "krylov, wide": (600, 900),
+    "krylov with a head start": (5000, 450),
+}
+shapes = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES.keys())
+K = 5
+
+
+def noisy_table(shape):
+    X = np.random.default_rng(0).standard_normal(shape)
+    X[:, :20] *= np.linspace(3, 1, 20)
+    return X
+
+
+TABLES = {
+    "plain": noisy_table,
+    "float32": lambda shape: (noisy_table(shape) + 100).astype(np.float32),
+    "large offset": lambda shape: noisy_table(shape) + 1e9,
+    "integers in column order": lambda shape: np.asfortranarray(
+        noisy_table(shape) * 10 + 100, dtype=np.uint8
+    ),
+    "tiny": lambda shape: noisy_table(shape) * 1e-60,
+    "huge": lambda shape: noisy_table(shape) * 1e60,
+    "decaying to 1e-6": lambda shape: oracles.table_with_spectrum(
+        [*np.logspace(0, -6, K), *np.linspace(9e-7, 1e-7, 30)], *shape
+    ),
+    "one column in other units": lambda shape: noisy_table(shape) * np.r_[1e6, np.ones(shape[1] - 1)],
+    "narrow gap": lambda shape: oracles.table_with_spectrum([9, 8, 7, 6, 5, 5 - 1e-5, 4, 3, 2], *shape),
+    "repeated values above the cut": lambda shape: oracles.table_with_spectrum([7, 7, 7, 7, 3, 2, 2], *shape),
+}
+
+
+@shapes
+@pytest.mark.parametrize("make", TABLES.values(), ids=TABLES.keys())
+def test_values_and_tilts_are_right_to_1e_8(make, shape):
+    X = make(shape)
+    # Taking off a row first is exact, and keeps the oracle's own mean from rounding at a large offset.
+    clean = X.astype(np.float64) - X[0]
+    _, values, vectors = np.linalg.svd(clean - clean.mean(axis=0), full_matrices=False)
+    a, b = values[K - 1 : K + 1]
+    budget = (a - b) / 2
+
+    tilt = et.worst_tilt(X, K, et.RankOne(budget))
+    audit = et.audit(X, K)
+
+    np.testing.assert_allclose(tilt.singular_values, values[: K + 1], rtol=1e-8)
+    np.testing.assert_allclose(audit.singular_values[: K + 1], values[: K + 1], rtol=1e-8)
+    assert tilt.bound == pytest.approx((math.asin(budget / (a + b)) + math.asin(0.5)) / 2, rel=1e-8)
+    assert oracles.angle(audit.components, vectors[:K]) < 1e-8
+    refit = oracles.components(tilt.apply(clean), K)
+    assert oracles.angle(vectors[:K], refit) == pytest.approx(tilt.achieved, rel=1e-8)
+
+
+@shapes
+@pytest.mark.parametrize(("center", "scale"), [(False, False), (True, True), (False, True)])
+def test_other_settings_are_right_on_every_route(shape, center, scale):
+    settings = {"center": center, "scale": scale}
+    X = (oracles.table_with_spectrum(np.linspace(9, 1, 12), *shape) * np.sqrt(np.prod(shape)) / 20) + 2
+    X += noisy_table(shape)
+    values = oracles.singular_values(X, **settings)
+    tilt = et.worst_tilt(X, K, et.AnyRank((values[K - 1] - values[K]) / 4), **settings)
+    np.testing.assert_allclose(tilt.singular_values, values[: K + 1], rtol=1e-8)
+    assert oracles.refit_tilt(X, tilt.apply(X), K, **settings) == pytest.approx(tilt.achieved, rel=1e-8)
+
+
+def test_a_large_offset_does_not_hide_the_component():
+    audit = et.audit(np.array([[10001, 10000], [10000, 10001]], dtype=np.float32), 1)
+    assert et.subspace_distance(audit.components, [[1, -1]]) < 1e-12
+    assert audit.singular_values == pytest.approx([1, 0])
+
+
+@shapes
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize(
+    "values", [[9, 8, 7, 6, 3, 3, 1], [4] * 20, [3, 2, 1]], ids=["pair", "many", "zeros"]
+)
+def test_ties_leave_the_subspace_undetermined(shape, values, offset):
+    tilt = et.worst_tilt(oracles.table_with_spectrum(values, *shape) + offset, K, et.RankOne(0))
+    assert not tilt.determined
+    assert tilt.bound == math.pi / 2
+
+
+@shapes
+def test_the_same_input_gives_the_same_output(shape):
+    X = noisy_table(shape)
+    first, second = (et.worst_tilt(X, K, et.AnyRank(0.1), scale=True) for _ in range(2))
+    assert (first.bound, first.achieved) == (second.bound, second.achieved)
+    assert np.array_equal(first.apply(X), second.apply(X))
+    assert np.array_equal(X, noisy_table(shape))
+
+
+@pytest.mark.parametrize("shape", [(400_000, 30), (30_000, 450)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tall_input_is_never_copied_whole(shape, dtype):
+    X = (noisy_table(shape) + 50).astype(dtype)
+    tracemalloc.start()
+    with threadpool_limits(2):
+        et.worst_tilt(X, K, et.RankOne(1), scale=True)
+        et.audit(X, K)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.75 * X.nbytes

@@ -1,0 +1,125 @@
+import math
+
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+from scipy.linalg import subspace_angles
+from scipy.sparse import csr_matrix
+from sklearn.datasets import load_wine
+from sklearn.decomposition import PCA
+
+import eigentilt as et
+
+WINE = load_wine().data
+
+
+def test_the_audit_is_of_scikit_learns_pca():
+    audit, pca = et.audit(pd.DataFrame(WINE), 3), PCA(3, svd_solver="full").fit(WINE)
+    np.testing.assert_allclose(audit.components, pca.components_, atol=1e-9)
+    assert audit.explained_variance == pytest.approx(pca.explained_variance_ratio_.sum())
+    assert audit.dominant_columns == (12, 4)
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("scale", [True, False])
+def test_each_cost_is_where_the_bound_reaches_its_tilt(center, scale):
+    settings = {"center": center, "scale": scale}
+    seen = oracles.seen_by_pca(WINE, **settings)
+    for cost in et.audit(WINE, 3, **settings).costs:
+        for threat, budget in ((et.AnyRank, cost.budget), (et.RankOne, cost.rank_one_budget)):
+            assert et.worst_tilt(WINE, 3, threat(budget), **settings).bound == pytest.approx(cost.tilt)
+            assert et.worst_tilt(WINE, 3, threat(0.999 * budget), **settings).bound < cost.tilt
+        assert cost.share_of_norm == pytest.approx(cost.budget / np.linalg.norm(seen))
+        assert cost.per_cell == pytest.approx(cost.budget / math.sqrt(WINE.size))
+        assert 0 < cost.achieved <= cost.tilt
+
+
+def test_the_safer_neighbour_is_the_nearest_wide_gap():
+    X = oracles.table_with_spectrum([20, 10, 9.9, 6, 5.9, 5.8, 5.7, 1], 50, 10)
+    assert et.audit(X, 4).safer.n_components == 3
+    assert et.audit(X, 6).safer.n_components == 7
+    assert et.audit(X, 1).safer is None
+
+
+def test_the_recommended_k_is_the_widest_gap_that_explains_enough():
+    audit = et.audit(oracles.table_with_spectrum([14, 9, 8.9, 8.8, 8.7, 5, 4.9, 4.8, 1], 50, 10))
+    assert audit.n_components == 5
+    assert "k = 4 to 6" in audit.rule
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (2, 2), (2, 9), (9, 1), (9, 2), (400, 300)])
+@pytest.mark.parametrize("scale", [False, True])
+def test_every_shape_gets_a_recommendation(shape, scale):
+    audit = et.audit(np.random.default_rng(0).standard_normal(shape), scale=scale)
+    assert 1 <= audit.n_components <= min(shape)
+    assert 0 < audit.explained_variance <= 1
+
+
+def test_a_tie_costs_nothing_to_tilt():
+    audit = et.audit(oracles.table_with_spectrum([5, 3, 3, 1], 20, 6), 2)
+    assert not audit.determined
+    assert {cost.budget for cost in audit.costs} == {0}
+    assert audit.safer.determined
+
+
+@pytest.mark.parametrize(
+    ("X", "k", "message"),
+    [
+        ([[1, 2], [3, np.nan], [0, 1]], 1, "Row 1, column 1 is nan"),
+        ([[1, 2], [-np.inf, 3], [0, 1]], 1, "Row 1, column 0 is -inf"),
+        (WINE * 1e200, 1, "too large"),
+        (WINE * 1e-200, 1, "near 0"),
+        (WINE, 0, "1 to 13 components"),
+        (WINE[:5], 5, "1 to 4 components"),
+        (WINE, 0.95, "whole number"),
+        (WINE[:1], 1, "One row"),
+        (WINE[0], 1, "rows and columns"),
+        (WINE * 1j, 1, "real numbers"),
+        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), 1, "numbers only"),
+        (csr_matrix(WINE), 1, "sparse"),
+        (np.ma.masked_greater(WINE, 1000), 1, "masked"),
+        (np.ones((5, 3)), 1, "constant"),
+    ],
+)
+def test_unusable_input_is_named(X, k, message):
+    with pytest.raises(et.InputError, match=message):
+        et.audit(X, k)
+
+
+@pytest.mark.parametrize("budget", [-1, math.nan, math.inf, "2"])
+def test_unusable_budgets_are_refused(budget):
+    with pytest.raises(et.InputError, match="budget"):
+        et.RankOne(budget)
+
+
+def test_an_attack_is_not_built_from_data_that_has_changed_since():
+    X = WINE.copy()
+    tilt = et.worst_tilt(X, 3, et.RankOne(1))
+    with pytest.raises(et.InputError, match="shape"):
+        tilt.apply(X[:-1])
+    X *= 2
+    with pytest.raises(et.InputError, match="changed in place"):
+        tilt.apply(X)
+
+
+def test_subspace_distance_agrees_with_scipy_for_any_basis():
+    A, B = np.random.default_rng(0).standard_normal((2, 3, 9))
+    assert et.subspace_distance(A * [[1e-20], [1], [1e9]], B) == pytest.approx(
+        subspace_angles(A.T, B.T).max()
+    )
+
+
+@pytest.mark.parametrize("angle", [1e-12, 1, math.pi / 2 - 1e-12])
+def test_subspace_distance_keeps_its_digits_at_both_ends(angle):
+    turned = [[math.cos(angle), math.sin(angle)]]
+    assert et.subspace_distance([[1, 0]], turned) == pytest.approx(angle, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("A", "message"),
+    [(np.eye(3, 2), "A.T"), (np.ones((2, 3)), "not independent"), (np.eye(1, 3), "same shape")],
+)
+def test_subspace_distance_refuses_what_is_not_a_like_subspace(A, message):
+    with pytest.raises(et.InputError, match=message):
+        et.subspace_distance(A, np.eye(2, 3))
