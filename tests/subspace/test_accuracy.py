@@ -14,12 +14,18 @@ SHAPES = {
     "gram": (300, 40),
     "gram in blocks": (30_000, 40),
     "gram, wide": (40, 20_000),
-    "krylov": (900, 600),
-    "krylov, wide": (600, 900),
-    "krylov with a head start": (5000, 450),
+    "float32 gram": (2000, 520),
+    "float32 gram, wide": (520, 900),
+    "krylov": (700, 640),
+    "krylov, wide": (640, 700),
 }
 shapes = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES.keys())
 K = 5
+
+
+@pytest.fixture(autouse=True)
+def krylov_from_a_size_that_the_oracle_solves_quickly(monkeypatch):
+    monkeypatch.setattr("eigentilt.subspace.solvers.KRYLOV_FROM", 600)
 
 
 def noisy_table(shape):
@@ -79,6 +85,15 @@ def test_other_settings_are_right_on_every_route(shape, center, scale):
     assert oracles.refit_tilt(X, tilt.apply(X), K, **settings) == pytest.approx(tilt.achieved, rel=1e-8)
 
 
+@pytest.mark.parametrize(
+    "make", [noisy_table, lambda shape: noisy_table(shape)[:, 20:]], ids=["gaps", "noise"]
+)
+def test_a_table_that_takes_restarts(make):
+    X = make((1700, 1650))
+    values = et.worst_tilt(X, K, et.RankOne(0.1)).singular_values
+    np.testing.assert_allclose(values, oracles.singular_values(X)[: K + 1], rtol=1e-8)
+
+
 def test_a_large_offset_does_not_hide_the_component():
     audit = et.audit(np.array([[10001, 10000], [10000, 10001]], dtype=np.float32), 1)
     assert et.subspace_distance(audit.components, [[1, -1]]) < 1e-12
@@ -105,7 +120,7 @@ def test_the_same_input_gives_the_same_output(shape):
     assert np.array_equal(X, noisy_table(shape))
 
 
-@pytest.mark.parametrize("shape", [(400_000, 30), (30_000, 450)])
+@pytest.mark.parametrize("shape", [(400_000, 30), (30_000, 520)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_tall_input_is_never_copied_whole(shape, dtype):
     X = (noisy_table(shape) + 50).astype(dtype)

@@ -8,6 +8,7 @@ from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.attack import AlongSamples, Attack
 from eigentilt.subspace.fit import Fit, count_directions, fit_pca
 from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.solvers.gram import eigenpairs
 
 SPARE_COMPONENTS = 48
 MODEL_CELLS = 2**18  # fewer spare components on very wide tables, where one column matters little
@@ -55,8 +56,7 @@ class _Model:
         factors = np.sqrt(self.n_samples / spreads)
         seen = (self.rows + change) * factors
 
-        eigenvalues, left = np.linalg.eigh(seen @ seen.T)
-        eigenvalues, left = eigenvalues[::-1], left.T[::-1]
+        eigenvalues, left = eigenpairs(seen @ seen.T)
         kept, dropped = eigenvalues[:k], eigenvalues[k:]
         if kept[-1] - dropped.max(initial=0) <= 1e-6 * kept[-1] + 1e-14 * kept[0]:
             return -1.0, np.zeros_like(change)
@@ -82,7 +82,7 @@ def _climb(
     def feasible(change: Array) -> Array:
         change = change * movable
         if is_rank_one:
-            pattern = np.linalg.eigh(change @ change.T)[1][:, -1]
+            pattern = eigenpairs(change @ change.T)[1][0]
             change = np.outer(pattern, pattern @ change)
         return change * (budget / float(np.linalg.norm(change) or 1))
 

@@ -4,42 +4,50 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigentilt.subspace.arrays import Array, Matrix
+from eigentilt.subspace.arrays import Matrix
 from eigentilt.subspace.blocks import cores_for_blocks
 from eigentilt.subspace.moments import column_moments
 from eigentilt.subspace.solvers.goal import Goal, Spectrum
-from eigentilt.subspace.solvers.gram import solve_gram
-from eigentilt.subspace.solvers.krylov import basis_size, block_width, solve_krylov
+from eigentilt.subspace.solvers.gram import eigenpairs, solve_gram
+from eigentilt.subspace.solvers.krylov import block_width, solve_krylov
 from eigentilt.subspace.standardised import Standardised
 
 # Lengths of the short side, from timings on two cores.
-KRYLOV_FROM = 400
-HEAD_START_UP_TO = 1600
+FLOAT32_FROM = 500
+KRYLOV_FROM = 1600
 
 
 def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Standardised, Spectrum]:
-    n_samples, n_features = values.shape
-    short_side = min(n_samples, n_features)
-    iterate = short_side >= KRYLOV_FROM and basis_size(goal, short_side) >= 4 * block_width(goal)
-    moments = column_moments(values, with_scatter=n_samples >= n_features and not iterate)
+    short_side = min(values.shape)
+    blocks = short_side / block_width(goal)
+    shortcut = None
+    if short_side >= KRYLOV_FROM and blocks >= 16:
+        shortcut = _from_random_start
+    elif short_side >= FLOAT32_FROM and blocks >= 40 and not goal.vectors:
+        shortcut = _from_float32_gram
+
+    moments = column_moments(values, with_scatter=not shortcut and values.shape[1] == short_side)
     data = Standardised(values, moments, center, scale)
     spectrum = None
-    if iterate:
-        shape = (data.long_side, short_side)
+    if shortcut:
         with cores_for_blocks():
-            spectrum = solve_krylov(data.to_long, data.to_short, shape, goal, _head_start(data, goal))
+            spectrum = shortcut(data, goal)
     return data, spectrum or solve_gram(data, goal)
 
 
-def _head_start(data: Standardised, goal: Goal) -> Array | None:
-    """Eigenvectors of a float32 Gram matrix, which leave the float64 solver one step in place of ten."""
-    fits_float32 = 1e-12 < data.norm < 1e12 and np.abs(np.log10(data.unit)).max() < 24
-    if data.short_side > HEAD_START_UP_TO or not fits_float32:
+def _from_random_start(data: Standardised, goal: Goal) -> Spectrum | None:
+    return solve_krylov(data.to_long, data.to_short, (data.long_side, data.short_side), goal)
+
+
+def _from_float32_gram(data: Standardised, goal: Goal) -> Spectrum | None:
+    """A float32 Gram matrix costs half, and one float64 step from its eigenvectors restores the digits."""
+    if not (1e-12 < data.norm < 1e12 and np.abs(np.log10(data.unit)).max() < 24):  # float32's range
         return None
     gram = data.gram(dtype=np.float32)
-    precise = replace(goal, vectors=True)
-    found = solve_krylov(lambda rows: rows @ gram, lambda rows: rows @ gram, gram.shape, precise)
+    tighter = replace(goal, accuracy=goal.accuracy / 100)
+    found = solve_krylov(lambda rows: rows @ gram, lambda rows: rows @ gram, gram.shape, tighter)
+    eigenvalues, vectors = found or eigenpairs(gram)
     # Below float32's noise the eigenvectors could lead the solver to the wrong invariant subspace.
-    if found is None or found.values[goal.count - 1] < 1e-5 * found.values[0]:
-        return None
-    return found.vectors
+    start = vectors[: block_width(goal)] if eigenvalues[goal.count - 1] >= 1e-5 * eigenvalues[0] else None
+    shape = (data.long_side, data.short_side)
+    return solve_krylov(data.to_long, data.to_short, shape, goal, start, most_steps=4)

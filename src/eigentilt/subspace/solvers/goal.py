@@ -7,8 +7,6 @@ import numpy as np
 
 from eigentilt.subspace.arrays import EPSILON, Array
 
-ACCURACY = 1e-9  # a tenth of what the docs promise
-
 
 class Spectrum(NamedTuple):
     values: Array
@@ -26,10 +24,12 @@ class Goal:
     vectors: bool = False
     """Whether the vectors must be as accurate as the values. Otherwise they have half the digits, which
     is enough for an optimal attack: its tilt is stationary in them."""
+    accuracy: float = 1e-9
+    """Relative. A tenth of what the docs promise."""
     rough: bool = False
     """Whether four digits of σ_1 will do."""
 
-    def allowed_errors(self, values: Array, length: int) -> Array:
+    def allowed_errors(self, values: Array) -> Array:
         """How far off each of the leading singular values may be."""
         if self.rough:
             return np.full(self.count, 1e-4 * values[0])
@@ -37,7 +37,7 @@ class Goal:
         gaps = needed[self.first_gap - 1 : -1] - needed[self.first_gap :]
         for side in (needed[self.first_gap - 1 : -1], needed[self.first_gap :]):
             np.minimum(side, gaps, out=side)
-        return np.maximum(ACCURACY * needed, rounding_error(values[0], length))
+        return np.maximum(self.accuracy * needed, EPSILON * values[0])
 
 
 def rounding_error(largest_value: float, length: int) -> float:

@@ -3,21 +3,27 @@
 import numpy as np
 
 from eigentilt.subspace.arrays import EPSILON, Array
-from eigentilt.subspace.solvers.goal import ACCURACY, Goal, Spectrum
+from eigentilt.subspace.solvers.goal import Goal, Spectrum
 from eigentilt.subspace.standardised import Standardised
 
 
 def solve_gram(data: Standardised, goal: Goal) -> Spectrum:
     gram, cancelled = _gram(data)
-    eigenvalues, eigenvectors = np.linalg.eigh(gram)
-    values, vectors = np.sqrt(np.maximum(eigenvalues[::-1], 0)), eigenvectors.T[::-1].copy()
+    eigenvalues, vectors = eigenpairs(gram)
+    values = np.sqrt(eigenvalues)
 
     noise = 4 * EPSILON * (values[0] ** 2 + cancelled)
-    allowed_in_squares = 2 * values[: goal.count] * goal.allowed_errors(values, data.long_side)
+    allowed_in_squares = 2 * values[: goal.count] * goal.allowed_errors(values)
     if not goal.rough and noise > allowed_in_squares.min():
         width = _width_to_polish(values, goal, noise, allowed_in_squares)
         values[:width], vectors[:width] = _polish(data, vectors[:width])
     return Spectrum(values, vectors)
+
+
+def eigenpairs(gram: Array) -> tuple[Array, Array]:
+    """A Gram matrix's eigenvalues, largest first and none below 0, and its eigenvectors in rows."""
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    return np.maximum(eigenvalues[::-1], 0), eigenvectors.T[::-1].copy()
 
 
 def _gram(data: Standardised) -> tuple[Array, float]:
@@ -41,7 +47,7 @@ def _width_to_polish(values: Array, goal: Goal, noise: float, allowed_in_squares
         if distances[-1] <= noise:
             continue
         leaks = noise / distances
-        if (leaks * noise <= allowed_in_squares).all() and (not goal.vectors or leaks[-1] <= ACCURACY):
+        if (leaks * noise <= allowed_in_squares).all() and (not goal.vectors or leaks[-1] <= goal.accuracy):
             return width
     return len(values)
 
@@ -55,7 +61,7 @@ def _polish(data: Standardised, basis: Array) -> Spectrum:
     gram = data.gram(basis)
     sizes = np.sqrt(gram.diagonal())
     divisors = np.where(sizes > 0, sizes, 1.0)
-    eigenvalues, eigenvectors = np.linalg.eigh(gram / np.outer(divisors, divisors))
-    root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * eigenvectors.T * sizes
+    eigenvalues, eigenvectors = eigenpairs(gram / np.outer(divisors, divisors))
+    root = np.sqrt(eigenvalues)[:, None] * eigenvectors * sizes
     _, values, rotation = np.linalg.svd(root)
     return Spectrum(values, rotation @ basis)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from eigentilt.subspace.arrays import Array
-from eigentilt.subspace.solvers.goal import Goal, Spectrum
+from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
 
 Product = Callable[[Array], Array]
 MOST_BLOCKS = 8
@@ -20,24 +20,28 @@ def block_width(goal: Goal) -> int:
     return 4 * (goal.count // 4 + 1)
 
 
-def basis_size(goal: Goal, short_side: int) -> int:
-    """The most vectors held at once: never more than a quarter of the matrix's own memory."""
-    return min(MOST_BLOCKS * block_width(goal), short_side // 4)
-
-
 def solve_krylov(
-    to_long: Product, to_short: Product, shape: tuple[int, int], goal: Goal, start: Array | None = None
+    to_long: Product,
+    to_short: Product,
+    shape: tuple[int, int],
+    goal: Goal,
+    start: Array | None = None,
+    most_steps: int | None = None,
 ) -> Spectrum | None:
-    """The spectrum of a tall matrix A, or None once the Gram matrix would have been cheaper."""
+    """The spectrum of a tall matrix A, or None after `most_steps`.
+
+    By default it gives up once the Gram matrix would have been cheaper.
+    """
     long_side, short_side = shape
-    width, capacity = block_width(goal), basis_size(goal, short_side)
+    width = block_width(goal)
+    capacity = min(MOST_BLOCKS * width, short_side // 4)  # at most a quarter of the matrix's own memory
     random = np.random.default_rng(0)
     left = np.empty((capacity, long_side))
     right, images = np.empty((2, capacity, short_side))  # images = Aᵀ left
     block = random.standard_normal((width, short_side)) if start is None else start
     size = 0
 
-    for _ in range(short_side // (2 * width)):
+    for _ in range(most_steps or short_side // (2 * width)):
         new = slice(size, size + width)
         right[new] = _extension(right[:size], block, random)
         left[new] = _extension(left[:size], to_long(right[new]), random)
@@ -47,7 +51,7 @@ def solve_krylov(
         left_mix, values, right_mix = np.linalg.svd(images[:size] @ right[:size].T)
         vectors = right_mix[:width] @ right[:size]
         block = left_mix.T[:width] @ images[:size] - values[:width, None] * vectors
-        if (_errors(values, block, goal) <= goal.allowed_errors(values, long_side)).all():
+        if _converged(values, np.linalg.norm(block, axis=1), goal, long_side):
             return Spectrum(values[:width], vectors)
 
         if size + width > capacity:
@@ -58,15 +62,14 @@ def solve_krylov(
     return None
 
 
-def _errors(values: Array, residuals: Array, goal: Goal) -> Array:
+def _converged(values: Array, residuals: Array, goal: Goal, length: int) -> bool:
     """A value is within its residual r of the truth, and within r² / gap where there is a gap."""
-    norms: Array = np.linalg.norm(residuals, axis=1)
-    if goal.vectors:
-        return norms[: goal.count]
-    gaps = values[: goal.count] - values[len(norms) - 1]
-    norms = norms[: goal.count]
-    shares: Array = np.divide(norms, gaps, out=np.ones_like(norms), where=gaps > norms)
-    return norms * shares
+    gaps = values[: goal.count] - values[len(residuals) - 1]
+    errors = residuals = residuals[: goal.count]
+    if not goal.vectors:
+        errors = residuals * np.divide(residuals, gaps, out=np.ones_like(gaps), where=gaps > residuals)
+    only_rounding = residuals <= rounding_error(values[0], length)
+    return bool((only_rounding | (errors <= goal.allowed_errors(values))).all())
 
 
 def _extension(basis: Array, block: Array, random: np.random.Generator) -> Array:

@@ -1,0 +1,3 @@
+from eigentilt.cli import main
+
+main()

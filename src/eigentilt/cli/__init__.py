@@ -1,0 +1,44 @@
+"""The command line: a file per command, loaded only when it is called."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from eigentilt.cli.terminal import printable
+from eigentilt.errors import EigentiltError
+
+COMMANDS = {
+    "audit": "How small a change tilts a table's PCA, and which k holds better.",
+    "scan": "Screen images for adversarial tampering: a verdict for each.",
+    "calibrate": "Make a detector from clean images like your own.",
+    "attack": "Write adversarial PNG files and a manifest.",
+    "kp": "The (k, p) point of Jere et al. for each image.",
+}
+UNUSABLE_INPUT = 2
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    app = App(
+        name="eigentilt",
+        help="Adversarial robustness through principal components.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"eigentilt.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (EigentiltError, CycloptsError, OSError, MemoryError) as error:
+        print(f"eigentilt: {printable(str(error) or 'out of memory')}", file=sys.stderr)
+        return UNUSABLE_INPUT
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

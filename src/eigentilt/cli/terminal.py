@@ -1,0 +1,30 @@
+"""Text for people and for programs."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that a name can't drive the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def paragraph(text: str) -> str:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 110)
+    return textwrap.fill(printable(text), width, break_on_hyphens=False, break_long_words=False)
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    """Right-aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(("  " + "   ".join(map(str.rjust, row, widths))).rstrip() for row in rows)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_json(record: dict[str, object]) -> None:
+    print(json.dumps(record, allow_nan=False), flush=True)
