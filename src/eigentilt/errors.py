@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each says what was found, where, and what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EigentiltError(Exception):
     """The base of every error that eigentilt raises on purpose."""
@@ -15,3 +18,16 @@ class ModelError(InputError):
 
 class MissingExtraError(EigentiltError, ImportError):
     """An optional group of dependencies is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except ImportError as error:
+        raise MissingExtraError(
+            f'This needs the {extra} extra ({error}): run pip install ".[{extra}]" in eigentilt\'s folder.'
+        ) from error

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from eigentilt.cli.terminal import printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, note
 from eigentilt.errors import EigentiltError
 
 COMMANDS = {
@@ -17,7 +17,6 @@ COMMANDS = {
     "attack": "Write adversarial PNG files and a manifest.",
     "kp": "The (k, p) point of Jere et al. for each image.",
 }
-UNUSABLE_INPUT = 2
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -36,7 +35,7 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (EigentiltError, CycloptsError, OSError, MemoryError) as error:
-        print(f"eigentilt: {printable(str(error) or 'out of memory')}", file=sys.stderr)
+        note(f"eigentilt: {str(error) or type(error).__name__}")
         return UNUSABLE_INPUT
 
 

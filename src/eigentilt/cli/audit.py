@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from eigentilt.cli.certificate import certificate
-from eigentilt.cli.terminal import print_json
+from eigentilt.cli.terminal import print_result
 from eigentilt.errors import InputError
 from eigentilt.io.tables import Missing, Table, read_table
 from eigentilt.io.tables.numbers import Decimal
@@ -76,7 +76,7 @@ def audit(
     except InputError as error:
         raise InputError(f"{table}: {error}") from error
     if json:
-        print_json(_record(result, contents))
+        print_result(_record(result, contents))
     else:
         print(certificate(result, contents, table.name))
 

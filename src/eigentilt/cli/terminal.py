@@ -2,8 +2,11 @@
 
 import json
 import shutil
+import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+GATE_FAILED, UNUSABLE_INPUT = 1, 2  # exit statuses
 
 
 def printable(text: str) -> str:
@@ -26,5 +29,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def print_json(record: dict[str, object]) -> None:
-    print(json.dumps(record, allow_nan=False), flush=True)
+def print_result(result: str | Mapping[str, object]) -> None:
+    """One line on standard output: text for a person, or JSON."""
+    print(printable(result) if isinstance(result, str) else json.dumps(result, allow_nan=False), flush=True)
+
+
+def note(text: str) -> None:
+    """On standard error, so that results can be piped."""
+    print(printable(text), file=sys.stderr)

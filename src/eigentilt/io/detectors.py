@@ -1,0 +1,68 @@
+"""Detector files: versioned JSON that holds numbers and names, and never code."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from eigentilt.errors import InputError
+from eigentilt.io.atomic import write_whole
+from eigentilt.vision import Classifier, Detector, load_classifier
+from eigentilt.vision.detector import Calibration
+
+SHIPPED = Path(__file__).parent / "calibrations"
+
+
+@dataclass(frozen=True)
+class _DetectorFile:
+    __pydantic_config__: ClassVar = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    format: Literal["eigentilt-detector"]
+    version: Literal[1]
+    calibration: Calibration
+
+
+_FILE = TypeAdapter(_DetectorFile)
+
+
+def save_detector(detector: Detector, path: str | Path) -> None:
+    contents = _DetectorFile("eigentilt-detector", 1, detector.calibration)
+    write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
+
+
+def load_detector(path: str | Path, model: Classifier | None = None) -> Detector:
+    """Without `model`, the timm model that the file names is loaded, with the file's pre-processing."""
+    calibration = read_calibration(Path(path))
+    recorded = calibration.model
+    return Detector(
+        model or load_classifier(recorded.name, preprocessing=recorded.preprocessing), calibration
+    )
+
+
+def shipped_detector(model: Classifier) -> Detector:
+    """The detector that comes with the package, where there is one for `model`."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.json")}
+    if model.name not in shipped:
+        raise InputError(
+            f'No calibration ships for "{model.name}", only for {", ".join(shipped)}. '
+            "Make one with eigentilt calibrate, and pass it as --detector."
+        )
+    return load_detector(shipped[model.name], model)
+
+
+def read_calibration(path: Path) -> Calibration:
+    try:
+        return _FILE.validate_json(path.read_text("utf-8-sig", errors="replace")).calibration
+    except OSError as error:
+        raise InputError(f"{path}: can't be read ({error.strerror}).") from error
+    except ValidationError as error:
+        problems = {".".join(map(str, problem["loc"])): problem for problem in error.errors()}
+        if "" in problems or "format" in problems:
+            cause = "it is not a detector file, or it is cut short. eigentilt calibrate makes one"
+        elif "version" in problems:
+            cause = "its format version is not one that this eigentilt reads. Upgrade eigentilt"
+        else:
+            place, problem = next(iter(problems.items()))
+            cause = f"it is damaged at {place} ({problem['msg'].rstrip('.')})"
+        raise InputError(f"{path}: {cause}.") from error

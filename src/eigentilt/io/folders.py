@@ -1,0 +1,82 @@
+"""From the files and folders that a user names to the image files in them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from PIL import Image, UnidentifiedImageError
+
+from eigentilt.errors import InputError
+
+# Pictures that Pillow can't read alone. They get an error, and are not passed over as other files are.
+UNREADABLE_PICTURES = (".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".nef", ".arw")
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: Path
+    relative: Path
+    """Its place below the folder that was named."""
+
+
+@cache
+def readable_formats() -> list[str]:
+    """All of Pillow's but EPS, which would run a stranger's PostScript."""
+    Image.init()
+    return [name for name in Image.OPEN if name != "EPS"]
+
+
+def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
+    """The images, each once and in a fixed order, and the files in folders that are not images."""
+    images: dict[Path, ImageFile] = {}
+    others: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            images.setdefault(path.absolute(), ImageFile(path, Path(path.name)))
+            continue
+        inside = {file: _is_picture(file) for file in _files_below(path)}
+        if not any(inside.values()):
+            raise InputError(f"{path}: the folder has no images.")
+        for file, is_picture in inside.items():
+            if is_picture:
+                images.setdefault(file.absolute(), ImageFile(file, file.relative_to(path)))
+            else:
+                others.append(file)
+    if not any(image.path.exists() for image in images.values()):
+        raise InputError(
+            f"{paths[0]}: there is no such file or folder." if paths else "No images were named."
+        )
+    return list(images.values()), others
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: can't be read ({error.strerror}).") from error
+
+    seen = set()
+    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(root).resolve()) in seen:  # a link back to a folder already walked
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        yield from (Path(root, name) for name in sorted(files))
+
+
+def _is_picture(file: Path) -> bool:
+    """By its name or by its contents, since renaming an upload must not get it past the screening."""
+    suffix = file.suffix.lower()
+    by_name = suffix in UNREADABLE_PICTURES or Image.registered_extensions().get(suffix) in readable_formats()
+    if by_name and not file.name.startswith("._"):  # macOS keeps other data under such names
+        return True
+    if not file.is_file():
+        return False
+    try:
+        with Image.open(file, formats=readable_formats()):
+            return True
+    except UnidentifiedImageError:
+        return False
+    except Exception:  # it starts like an image; reading it will say what is wrong
+        return True

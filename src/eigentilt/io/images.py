@@ -1,0 +1,65 @@
+"""Image files to tensors, as a viewer would show them, and tensors to PNG."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps, UnidentifiedImageError
+from torch import Tensor
+
+from eigentilt.errors import InputError, ModelError
+from eigentilt.io.atomic import write_whole
+from eigentilt.io.folders import find_images, readable_formats
+from eigentilt.vision import Classifier, Preprocessing
+
+
+def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
+    """Files and folders as one tensor, pre-processed for `model`. A folder is read in order of name."""
+    files, _ = find_images([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
+    return torch.stack([read_image(file.path, preprocessing_of(model)) for file in files])
+
+
+def preprocessing_of(model: Classifier) -> Preprocessing:
+    if model.preprocessing is None:
+        raise ModelError("To read files, give the Classifier preprocessing=Preprocessing((height, width)).")
+    return model.preprocessing
+
+
+def read_image(path: Path, preprocessing: Preprocessing) -> Tensor:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    try:
+        with Image.open(path, formats=readable_formats()) as picture:
+            # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
+            if picture.format != "MPO" and getattr(picture, "is_animated", False):
+                raise ValueError("it has several frames, and only single pictures are screened")
+            picture.load()
+            if preprocessing.exif_rotation:
+                ImageOps.exif_transpose(picture, in_place=True)
+            return preprocessing(_as_shown(picture))
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path}: it is not an image in a format that Pillow reads.") from error
+    except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
+        raise InputError(f"{path}: can't be used ({str(error).rstrip('.')}).") from error
+
+
+def write_png(path: Path, image: Tensor) -> None:
+    levels = (image * 255).round().to(torch.uint8).permute(1, 2, 0).squeeze(2)
+    encoded = io.BytesIO()
+    Image.fromarray(levels.numpy()).save(encoded, "PNG", compress_level=1)
+    write_whole(path, encoded.getvalue())
+
+
+def _as_shown(picture: Image.Image) -> Image.Image:
+    """8 bits and opaque. Pillow's own conversion would clip deep images and uncover hidden pixels."""
+    if picture.mode.startswith("I") or picture.mode == "F":
+        white = 1 if picture.mode == "F" else 65535
+        values = np.asarray(picture) / white
+        if not (values.min() >= 0 and values.max() <= 1):
+            raise ValueError(f"its values do not lie between 0 and {white}")
+        return Image.fromarray((values * 255).round().astype(np.uint8))
+    if picture.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture

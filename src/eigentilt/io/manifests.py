@@ -1,0 +1,57 @@
+"""An attack's output folder: a PNG for each success, and a manifest of every attempt."""
+
+import json
+from dataclasses import asdict, fields
+from itertools import count
+from pathlib import Path
+
+from eigentilt.errors import InputError
+from eigentilt.io.atomic import write_whole
+from eigentilt.io.folders import ImageFile
+from eigentilt.io.images import preprocessing_of, write_png
+from eigentilt.vision import Classifier
+from eigentilt.vision.attacks import Outcome
+
+MANIFEST = "manifest.json"
+
+
+class AttackFolder:
+    def __init__(self, folder: Path, model: Classifier, attack: dict[str, object]) -> None:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(
+                f"{folder}: it already holds something, and nothing is overwritten. Name a new folder."
+            )
+        self.folder = folder
+        self.entries: list[dict[str, object]] = []
+        self._head = {
+            "format": "eigentilt-attacks",
+            "version": 1,
+            "model": model.name,
+            "preprocessing": asdict(preprocessing_of(model)),
+            "attack": attack,
+        }
+
+    def add(self, source: ImageFile, outcome: Outcome) -> dict[str, object]:
+        name = self._free_name(source.relative) if outcome.success else None
+        if name:
+            write_png(self.folder / name, outcome.image)
+        facts = {
+            field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "image"
+        }
+        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
+        return self.entries[-1]
+
+    def add_error(self, source: ImageFile, error: str) -> dict[str, object]:
+        self.entries.append({"source": str(source.path), "file": None, "success": False, "error": error})
+        return self.entries[-1]
+
+    def write_manifest(self) -> None:
+        if self.entries:
+            write_whole(
+                self.folder / MANIFEST, json.dumps(self._head | {"images": self.entries}, indent=1).encode()
+            )
+
+    def _free_name(self, relative: Path) -> Path:
+        """cat.jpg and cat.png, or cat.jpg from two folders, must not share an output."""
+        names = (relative.with_name(f"{relative.stem}{f'-{n}' if n > 1 else ''}.png") for n in count(1))
+        return next(name for name in names if not (self.folder / name).exists())

@@ -1,0 +1,6 @@
+"""Attacks on a classifier, a file each. Every one ends in `outcome.judge`, so none can claim its own success."""
+
+from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.attacks.pgd import pgd
+
+__all__ = ["Outcome", "pgd"]

@@ -1,0 +1,134 @@
+"""A user's network, behind one interface: images in [0, 1] to logits."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from eigentilt.errors import ModelError
+from eigentilt.vision.fast_path import ALLOWED_ERROR, FastPaths, fastest_dtype, logits_of
+from eigentilt.vision.identity import Identity, fixed_pattern, sha256_of, weights_of
+from eigentilt.vision.preprocessing import Preprocessing
+from eigentilt.vision.tensors import margins
+
+
+class Classifier:
+    """Wraps any callable that returns logits, or an object with `.logits`.
+
+    Images are normalised with `mean` and `std` before the call. `preprocessing` is needed only to
+    read files. A module is never changed: the fast paths run on copies.
+    """
+
+    def __init__(
+        self,
+        module: Callable[[Tensor], Any],
+        *,
+        mean: float | Sequence[float] = 0.0,
+        std: float | Sequence[float] = 1.0,
+        preprocessing: Preprocessing | None = None,
+        class_names: Sequence[str] | None = None,
+        name: str | None = None,
+    ) -> None:
+        if not callable(module):
+            raise ModelError(f"A classifier needs a module or a function, not a {type(module).__name__}.")
+        self.module = module
+        self.mean, self.std = (_per_channel(values) for values in (mean, std))
+        if min(self.std) <= 0:
+            raise ModelError(f"std must be positive, not {std}.")
+        self.preprocessing = preprocessing
+        self.class_names = class_names
+        self.name = name or getattr(module, "__name__", type(module).__name__)
+        self._checksums: list[tuple[int, float]] | None = None
+        self._identities: dict[tuple[object, ...], Identity] = {}
+        self._paths = FastPaths(module, self._plain)
+        self.refresh()
+
+    def __call__(self, images: Tensor) -> Tensor:
+        """The module's own logits. Gradients flow through them."""
+        return _checked(self._plain(self._normalised(images)))
+
+    @torch.no_grad()
+    def logits(self, images: Tensor) -> Tensor:
+        """Float32 logits, faster. The top class is the one that the module gives each image alone."""
+        inputs = self._normalised(images)
+        logits = _checked(self._paths.get(torch.float32, inputs)(inputs)).clone()
+        doubt = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
+        for index in (margins(logits, logits.argmax(dim=1)) <= doubt).nonzero()[:, 0].tolist():
+            logits[index] = self._plain(inputs[index : index + 1])[0]
+        return logits
+
+    def rough_logits(self, images: Tensor) -> Tensor:
+        """Logits in the processor's fastest precision, with gradients if the images ask for them."""
+        inputs = self._normalised(images)
+        with torch.set_grad_enabled(inputs.requires_grad):
+            return _checked(self._paths.get(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs))
+
+    def class_name(self, label: int) -> str | None:
+        return None if self.class_names is None else self.class_names[label]
+
+    def refresh(self) -> None:
+        """Drop what was derived from weights that have changed since. Each public entry calls this."""
+        if isinstance(self.module, nn.Module):
+            _refuse_training_mode(self.module)
+        # The version counts edits in place; the sum also sees those made through `.data`.
+        checksums = [
+            (0 if weight.is_inference() else weight._version, float(weight.sum()))
+            for weight in weights_of(self.module).values()
+        ]
+        if not checksums or checksums != self._checksums:
+            self._checksums, self._identities = checksums, {}
+            self._paths = FastPaths(self.module, self._plain)
+
+    @torch.no_grad()
+    def identity(self, image_shape: tuple[int, ...]) -> Identity:
+        self.refresh()
+        settings = (self.mean, self.std, self.preprocessing)
+        if (key := (image_shape, *settings)) not in self._identities:
+            response = tuple(self(fixed_pattern(image_shape))[0, :16].tolist())
+            self._identities[key] = Identity(
+                self.name, sha256_of(weights_of(self.module)), *settings, response
+            )
+        return self._identities[key]
+
+    def _normalised(self, images: Tensor) -> Tensor:
+        if {len(self.mean), len(self.std)} - {1, images.shape[1]}:
+            raise ModelError(
+                f'The images have {images.shape[1]} channels, which "{self.name}" does not take.'
+            )
+        mean, std = (images.new_tensor(values)[:, None, None] for values in (self.mean, self.std))
+        return (images - mean) / std
+
+    def _plain(self, inputs: Tensor) -> Tensor:
+        try:
+            return logits_of(self.module(inputs.contiguous()))
+        except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+            raise ModelError(
+                f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {error}'
+            ) from error
+
+
+def ready(model: object) -> Classifier:
+    """The check at each public entry."""
+    if not isinstance(model, Classifier):
+        raise ModelError(f"Wrap the {type(model).__name__} first: vision.Classifier(module, mean=…, std=…).")
+    model.refresh()
+    return model
+
+
+def _per_channel(values: float | Sequence[float]) -> tuple[float, ...]:
+    return tuple(torch.as_tensor(values, dtype=torch.float64).flatten().tolist())
+
+
+def _refuse_training_mode(module: nn.Module) -> None:
+    for layer in module.modules():
+        if layer.training and any(part in type(layer).__name__ for part in ("BatchNorm", "Drop")):
+            raise ModelError("The module is in training mode, where its answers vary. Call .eval() on it.")
+
+
+def _checked(logits: Tensor) -> Tensor:
+    if logits.ndim != 2 or logits.shape[1] < 2:
+        raise ModelError(f"A classifier must give N × classes logits, but this gave {tuple(logits.shape)}.")
+    if not logits.isfinite().all():
+        raise ModelError("The classifier gave logits that are not finite.")
+    return logits

@@ -1,0 +1,45 @@
+"""Split-conformal p-values, and what a sample's size allows."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from eigentilt.errors import InputError
+
+LEAST_IMAGES = 6
+
+
+def count_fitted(n_images: int) -> int:
+    """How many of the clean images fit the signals. The others are ranked."""
+    return n_images // 3
+
+
+def p_value(score: float, sorted_clean_scores: Sequence[float]) -> float:
+    """For a clean image like the ranked ones, P(p ≤ α) ≤ α."""
+    ranked = len(sorted_clean_scores)
+    return (1 + ranked - bisect_left(sorted_clean_scores, score)) / (ranked + 1)
+
+
+def check_rate(rate: float, n_images: int) -> None:
+    """Refuse a rate at which no image could ever be flagged."""
+    if not 1e-12 < rate < 1:
+        raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.05, not {rate}.")
+
+    def allows(count: int) -> bool:
+        return count >= LEAST_IMAGES and 1 / (count - count_fitted(count) + 1) <= rate
+
+    if not allows(n_images):
+        needed = bisect_left(range(math.ceil(2 / rate) + LEAST_IMAGES), True, key=allows)
+        raise InputError(
+            f"A false-alarm rate of {100 * rate:g}% needs a calibration on at least {needed:,} distinct "
+            f"clean images, and this one has {n_images:,}."
+        )
+
+
+def rate_interval(rate: float, ranked: int) -> tuple[float, float]:
+    """Where the true false-alarm rate of 95% of such calibrations lies. It follows a beta distribution."""
+    from scipy.special import betaincinv  # slow to import, and scanning does not need it
+
+    flagging = sum(place / (ranked + 1) <= rate for place in range(1, ranked + 1))
+    low, high = betaincinv(flagging, ranked + 1 - flagging, [0.025, 0.975])
+    return float(low), float(high)

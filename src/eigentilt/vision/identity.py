@@ -1,0 +1,62 @@
+"""What makes a classifier the same one: the facts that a detector's calibration depends on."""
+
+import hashlib
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from eigentilt.errors import ModelError
+from eigentilt.vision.preprocessing import Preprocessing
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    weights_sha256: str | None
+    """None for a function, whose weights are out of sight."""
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    preprocessing: Preprocessing | None
+    response: tuple[float, ...]
+    """The first logits for a fixed pattern. They show changes in code, and in a function's weights."""
+
+    def require_same(self, other: "Identity") -> None:
+        """Raise unless `other` behaves as this one did. Its name does not matter."""
+        if self.weights_sha256 != other.weights_sha256:
+            difference = "other weights"
+        elif (self.mean, self.std) != (other.mean, other.std):
+            difference = f"mean {other.mean} and std {other.std}, not {self.mean} and {self.std}"
+        elif self.preprocessing != other.preprocessing:
+            difference = f"the pre-processing {other.preprocessing}, not {self.preprocessing}"
+        elif not _close(torch.tensor(self.response), torch.tensor(other.response)):
+            difference = "other weights or code, since it answers a test pattern differently"
+        else:
+            return
+        raise ModelError(
+            f'The detector was calibrated with "{self.name}", but this classifier ("{other.name}") has '
+            f"{difference}. Use the same one, or calibrate again."
+        )
+
+
+def weights_of(network: object) -> dict[str, Tensor]:
+    state = network.state_dict() if isinstance(network, nn.Module) else {}
+    return {name: value for name, value in state.items() if isinstance(value, Tensor)}
+
+
+def sha256_of(weights: dict[str, Tensor]) -> str | None:
+    """Of the values alone, in order, so that renaming a layer or wrapping the network changes nothing."""
+    digest = hashlib.sha256()
+    for weight in weights.values():
+        digest.update(weight.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest() if weights else None
+
+
+def fixed_pattern(shape: tuple[int, ...]) -> Tensor:
+    """One image of waves, the same on every machine."""
+    channel, row, column = torch.meshgrid(*(torch.arange(float(size)) for size in shape), indexing="ij")
+    return (0.5 + 0.5 * torch.sin(0.11 * row + channel) * torch.cos(0.07 * column * (channel + 1)))[None]
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and bool((first - second).abs().max() <= 1e-3 * first.abs().max())

@@ -1,0 +1,56 @@
+"""The one step from a picture to the pixels that a classifier sees."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from eigentilt.errors import InputError
+
+Kernel = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
+Crop = Literal["center", "none"]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A picture of exactly `size` passes unchanged."""
+
+    size: tuple[int, int]
+    """Height and width."""
+    kernel: Kernel = "bilinear"
+    crop: Crop = "center"
+    """`center` resizes the shorter side and keeps the middle. `none` squeezes the whole picture in."""
+    exif_rotation: bool = True
+    channels: Literal[1, 3] = 3
+
+    def __post_init__(self) -> None:
+        if np.shape(self.size) != (2,) or min(self.size) < 2:
+            raise InputError(f"size must be a height and a width, such as (224, 224), not {self.size!r}.")
+        object.__setattr__(self, "size", tuple(map(int, self.size)))
+        for name, choices in (("kernel", get_args(Kernel)), ("crop", get_args(Crop)), ("channels", (1, 3))):
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
+
+    def __call__(self, picture: Image.Image) -> Tensor:
+        """C × H × W in [0, 1], on the 8-bit grid."""
+        height, width = self.size
+        picture = picture.convert("RGB" if self.channels == 3 else "L")
+        picture = picture.resize((width, height), Image.Resampling[self.kernel.upper()], self._box(picture))
+        return torch.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1).contiguous() / 255
+
+    def _box(self, picture: Image.Image) -> tuple[float, float, float, float] | None:
+        """What resizing and then cropping keeps. Resizing only that part bounds the work on long strips."""
+        if self.crop == "none":
+            return None
+        wanted = self.size[::-1]
+        zoom = max(want / have for want, have in zip(wanted, picture.size, strict=True))
+        edges = []
+        for want, have in zip(wanted, picture.size, strict=True):
+            resized = max(int(have * zoom + 1e-9), want)
+            start = round((resized - want) / 2)
+            edges.append((start * have / resized, (start + want) * have / resized))
+        (left, right), (top, bottom) = edges
+        return left, top, right, bottom

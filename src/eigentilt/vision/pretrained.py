@@ -1,0 +1,42 @@
+"""timm's pretrained classifiers, by name."""
+
+import timm
+from timm.data import ImageNetInfo, infer_imagenet_subset
+
+from eigentilt.errors import ModelError
+from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.preprocessing import Preprocessing
+
+
+def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) -> Classifier:
+    """A timm model. Its weights are downloaded once, into Hugging Face's cache."""
+    if ":" not in name and not timm.is_model(name):
+        raise ModelError(f'timm has no model "{name}". timm.list_pretrained() gives the names.')
+    try:
+        module = timm.create_model(name, pretrained=True).eval().requires_grad_(False)
+    except Exception as error:  # the hub, its HTTP client and the weight reader each have their own errors
+        cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise ModelError(
+            f'The weights of "{name}" could not be downloaded or read ({cause}). '
+            "Check the name and the connection to huggingface.co."
+        ) from error
+    if not module.num_classes:
+        raise ModelError(f'"{name}" has no classifier head. Choose weights that were trained on classes.')
+
+    config = module.pretrained_cfg
+    channels, height, width = config["input_size"]
+    class_names = config.get("label_names")
+    if class_names is None and (subset := infer_imagenet_subset(module)):
+        classes = ImageNetInfo(subset)
+        class_names = [
+            classes.index_to_description(label).split(",")[0] for label in range(module.num_classes)
+        ]
+    return Classifier(
+        module,
+        mean=config["mean"],
+        std=config["std"],
+        preprocessing=preprocessing
+        or Preprocessing((height, width), config["interpolation"], channels=channels),
+        class_names=class_names,
+        name=name if ":" in name or not config.get("tag") else f"{config['architecture']}.{config['tag']}",
+    )
