@@ -91,7 +91,7 @@ class Standardised:
 
         def products(span: slice) -> NDArray[Any]:
             block: NDArray[Any] = self.block(span, dtype) if basis is None else self.block(span) @ basis.T
-            return block.T @ block
+            return np.asarray(block.T @ block)
 
         return sum_blocks(products, self._spans(2048))
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.fast_path import ALLOWED_ERROR, FastPaths, fastest_dtype, logits_of
+from eigentilt.vision.fast_path import ALLOWED_ERROR, FastPaths, Forward, fastest_dtype, logits_of
 from eigentilt.vision.identity import Identity, fixed_pattern, sha256_of, weights_of
 from eigentilt.vision.preprocessing import Preprocessing
+from eigentilt.vision.quantised import with_ranges_of
 from eigentilt.vision.tensors import margins
 
 
@@ -52,7 +53,7 @@ class Classifier:
     def logits(self, images: Tensor) -> Tensor:
         """Float32 logits, faster. The top class is the one that the module gives each image alone."""
         inputs = self._normalised(images)
-        logits = _checked(self._paths.get(torch.float32, inputs)(inputs)).clone()
+        logits = _checked(self._paths.floating(torch.float32, inputs)(inputs)).clone()
         doubt = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
         for index in (margins(logits, logits.argmax(dim=1)) <= doubt).nonzero()[:, 0].tolist():
             logits[index] = self._plain(inputs[index : index + 1])[0]
@@ -62,7 +63,19 @@ class Classifier:
         """Logits in the processor's fastest precision, with gradients if the images ask for them."""
         inputs = self._normalised(images)
         with torch.set_grad_enabled(inputs.requires_grad):
-            return _checked(self._paths.get(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs))
+            return _checked(self._paths.floating(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs))
+
+    def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
+        """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""
+        example = self._normalised(image[None])
+        if (quantised := self._paths.quantised(example)) is None:
+            return [lambda: self.rough_logits]
+
+        def eight_bits() -> Forward:
+            forward = with_ranges_of(example, quantised)
+            return lambda images: forward(self._normalised(images))
+
+        return [eight_bits, lambda: self.rough_logits]
 
     def class_name(self, label: int) -> str | None:
         return None if self.class_names is None else self.class_names[label]

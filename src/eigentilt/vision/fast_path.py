@@ -1,28 +1,33 @@
 """Faster copies of a network for this processor, each checked against the original before it is used."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, fx, nn
 
 from eigentilt.vision.fusion import folded, with_fused_convolutions
+from eigentilt.vision.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
+Network = TypeVar("Network", bound=nn.Module)
 # Smaller networks gain nothing that would pay for the copies.
 LEAST_PARAMETERS = 1_000_000
 # How far a copy's logits may stray, as a share of the largest one.
-ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1}
+ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
+
+
+def processor_has(*instructions: str) -> bool:
+    return any(torch.cpu.get_capabilities().get(name) for name in instructions)
 
 
 def fastest_dtype() -> torch.dtype:
     """bfloat16 where the processor has instructions for it. Emulated, it is slower than float32."""
-    features = torch.cpu.get_capabilities()
-    native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return torch.bfloat16 if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
+    native = processor_has("avx512_bf16", "amx_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
 
 
 def logits_of(output: Any) -> Tensor:
@@ -33,56 +38,87 @@ class FastPaths:
     """The copies of one network with one set of weights, built as they are needed."""
 
     def __init__(self, network: Callable[[Tensor], Any], plain: Forward) -> None:
-        self._network, self._plain = network, plain
-        self._paths: dict[tuple[torch.dtype, bool, torch.Size], Forward] = {}
+        self._plain = plain
+        self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
+        self._floating: dict[tuple[torch.dtype, bool, torch.Size], Forward] = {}
+        self._quantised: dict[torch.Size, Forward | None] = {}
 
-    def get(self, dtype: torch.dtype, example: Tensor, *, gradients: bool = False) -> Forward:
+    def floating(self, dtype: torch.dtype, example: Tensor, *, gradients: bool = False) -> Forward:
         """The fastest copy that reproduces the original on `example`, or else the original."""
         key = (dtype, gradients, example.shape[1:])
-        if key not in self._paths:
-            # Whatever mode the caller is in, the copies must be ordinary tensors.
-            with torch.inference_mode(False), torch.no_grad():
-                self._paths[key] = self._first_that_works(dtype, example.detach().clone(), gradients)
-        return self._paths[key]
+        if key not in self._floating:
+            self._floating[key] = self._plain
+            for build in self._candidates(dtype, gradients):
+                with _attempt():
+                    if self._reproduces(forward := _forward(build(), dtype), example, dtype):
+                        self._floating[key] = forward
+                        break
+        return self._floating[key]
 
-    def _first_that_works(self, dtype: torch.dtype, example: Tensor, gradients: bool) -> Forward:
-        for build in self._candidates(dtype, gradients):
-            # A user's network can fail to be traced, copied or cast in any way at all.
-            with suppress(Exception):
-                forward = _forward(build(), dtype)
-                expected = self._plain(example[:1])
-                if (forward(example)[:1] - expected).abs().max() <= ALLOWED_ERROR[
-                    dtype
-                ] * expected.abs().max():
-                    return forward
-        return self._plain
+    def quantised(self, example: Tensor) -> Forward | None:
+        """An 8-bit copy, to be run through `with_ranges_of`, if the processor and the network suit one."""
+        key, dtype = example.shape[1:], fastest_dtype()
+        if key not in self._quantised:
+            self._quantised[key] = None
+            # Without these instructions, 8-bit products overflow and gain little.
+            if processor_has("avx512_vnni", "avx_vnni") and (graph := self._folded):
+                with _attempt():
+                    if network := with_quantised_convolutions(with_fused_convolutions(_cast(graph, dtype))):
+                        forward = _forward(network, dtype)
+                        if self._reproduces(with_ranges_of(example, forward), example, torch.int8):
+                            self._quantised[key] = forward
+        return self._quantised[key]
+
+    def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
+        example = example[:1].detach().clone()
+        expected = self._plain(example.clone())
+        return bool(
+            (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
+        )
 
     def _candidates(self, dtype: torch.dtype, gradients: bool) -> Iterator[Callable[[], nn.Module]]:
-        network = self._network
-        if not isinstance(network, nn.Module):
+        if (network := self._network) is None:
             return
-        weights = list(network.parameters())
-        ordinary = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
-        if not ordinary or sum(weight.numel() for weight in weights) < LEAST_PARAMETERS:
-            return
-        if (graph := self._folded) is not None:
+        if graph := self._folded:
             if not gradients:
                 yield lambda: with_fused_convolutions(_cast(graph, dtype))
-            yield lambda: _cast(graph, dtype, channels_last=True)
-        yield lambda: _cast(network, dtype, channels_last=True)
+            yield lambda: _channels_last(_cast(graph, dtype))
+        yield lambda: _channels_last(_cast(network, dtype))
 
     @cached_property
     def _folded(self) -> fx.GraphModule | None:
-        assert isinstance(self._network, nn.Module)
-        with suppress(Exception):
-            return folded(self._network)
+        if self._network is not None:
+            with _attempt():
+                return folded(self._network)
         return None
 
 
-def _cast(network: Any, dtype: torch.dtype, *, channels_last: bool = False) -> Any:
-    copy = deepcopy(network).requires_grad_(False).to(dtype)
-    return copy.to(memory_format=torch.channels_last) if channels_last else copy
+@contextmanager
+def _attempt() -> Iterator[None]:
+    """A user's network can fail to be traced, copied or cast in any way; a slower path then takes over.
+
+    Whatever mode the caller is in, the copies must be ordinary tensors.
+    """
+    with torch.inference_mode(False), torch.no_grad(), suppress(Exception):
+        yield
+
+
+def _worth_copying(network: nn.Module) -> bool:
+    weights = list(network.parameters())
+    ordinary = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
+    return ordinary and sum(weight.numel() for weight in weights) >= LEAST_PARAMETERS
+
+
+def _cast(network: Network, dtype: torch.dtype) -> Network:
+    return deepcopy(network).requires_grad_(False).to(dtype)
+
+
+def _channels_last(network: nn.Module) -> nn.Module:
+    for weight in network.parameters():
+        if weight.ndim == 4:
+            weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+    return network
 
 
 def _forward(network: nn.Module, dtype: torch.dtype) -> Forward:
-    return lambda images: logits_of(network(images.to(dtype, memory_format=torch.channels_last)))
+    return lambda images: logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))

@@ -3,11 +3,15 @@
 import operator
 from collections.abc import Callable
 from copy import deepcopy
+from functools import lru_cache
+from typing import Any
 
 import torch
 from timm.layers import BatchNormAct2d
 from torch import Tensor, fx, nn
 from torch.fx.experimental.optimization import fuse
+
+MOST_SHAPES = 4  # packed copies of its weights that a layer keeps
 
 
 def folded(module: nn.Module) -> fx.GraphModule:
@@ -56,33 +60,23 @@ def with_fused_convolutions(network: fx.GraphModule) -> fx.GraphModule:
 class FusedConvolution(nn.Module):
     """oneDNN's convolution with post-operations, as torch.compile emits it, without the compiler."""
 
-    MOST_SHAPES = 4
-
     def __init__(self, convolution: nn.Conv2d, *, relu: bool) -> None:
         super().__init__()
         self.weight, self.bias = convolution.weight, convolution.bias
         self.geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
         self.relu = relu
-        self.packed: dict[torch.Size, Tensor] = {}
+        self.packed = lru_cache(MOST_SHAPES)(self._pack)
 
-    def forward(self, images: Tensor, residual: Tensor | None = None) -> Tensor:
-        ops = torch.ops.mkldnn
-        # The best weight layout depends on the input's shape, and a wrong one is redone on every call.
-        if (weight := self.packed.get(images.shape)) is None:
-            if len(self.packed) >= self.MOST_SHAPES:
-                self.packed.clear()
-            weight = ops._reorder_convolution_weight(self.weight, *self.geometry, list(images.shape))
-            self.packed[images.shape] = weight
-        operands = (weight, self.bias, *self.geometry)
-        result: Tensor
+    def _pack(self, shape: torch.Size) -> Any:
+        """The best weight layout depends on the input's shape, and a wrong one is redone on every call."""
+        return torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, shape)
+
+    def forward(self, images: Tensor, residual: Tensor | None = None) -> Any:
+        convolve = torch.ops.mkldnn._convolution_pointwise
+        operands = (self.packed(images.shape), self.bias, *self.geometry)
         if residual is None:
-            result = ops._convolution_pointwise(images, *operands, "relu" if self.relu else "none", [], "")
-        else:
-            activation = "relu" if self.relu else None
-            result = ops._convolution_pointwise.binary(
-                images, residual, *operands, "add", 1.0, activation, [], ""
-            )
-        return result
+            return convolve(images, *operands, "relu" if self.relu else "none", [], "")
+        return convolve.binary(images, residual, *operands, "add", 1.0, "relu" if self.relu else None, [], "")
 
 
 def _is(network: fx.GraphModule, node: fx.Node, kind: type[nn.Module]) -> bool:

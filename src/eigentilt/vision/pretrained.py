@@ -1,5 +1,7 @@
 """timm's pretrained classifiers, by name."""
 
+from typing import Any
+
 import timm
 from timm.data import ImageNetInfo, infer_imagenet_subset
 
@@ -13,7 +15,7 @@ def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) ->
     if ":" not in name and not timm.is_model(name):
         raise ModelError(f'timm has no model "{name}". timm.list_pretrained() gives the names.')
     try:
-        module = timm.create_model(name, pretrained=True).eval().requires_grad_(False)
+        module: Any = timm.create_model(name, pretrained=True).eval().requires_grad_(False)
     except Exception as error:  # the hub, its HTTP client and the weight reader each have their own errors
         cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise ModelError(

@@ -43,9 +43,9 @@ def reconstruct_patches(images: Tensor, rank: int, size: int = 8, stride: int = 
     mean = patches.mean(dim=2, keepdim=True)
     centred = patches - mean
     projector = _Projector.apply((centred @ centred.mT).double(), _checked_rank(rank)).float()
-    sums = functional.fold(projector @ centred + mean, list(padded.shape[2:]), size, stride=stride)
+    sums = functional.fold(projector @ centred + mean, tuple(padded.shape[2:]), size, stride=stride)
     ones = torch.ones_like(patches[:1, : size * size])
-    overlaps = functional.fold(ones, list(padded.shape[2:]), size, stride=stride)
+    overlaps = functional.fold(ones, tuple(padded.shape[2:]), size, stride=stride)
     return (sums / overlaps)[..., :height, :width].clamp(0, 1)
 
 
@@ -70,7 +70,8 @@ class _Projector(torch.autograd.Function):
         dropped, kept = vectors[..., :cut], vectors[..., cut:]
         gaps = values[..., None, cut:] - values[..., :cut, None]
         inverse_gaps = torch.where(gaps > 1e-12 * values[..., -1:, None].abs(), 1 / gaps, 0)
-        return dropped @ (dropped.mT @ (upstream + upstream.mT) @ kept * inverse_gaps) @ kept.mT, None
+        across: Tensor = dropped.mT @ (upstream + upstream.mT) @ kept
+        return dropped @ (across * inverse_gaps) @ kept.mT, None
 
 
 def _centred_rows(images: Tensor) -> tuple[Tensor, Tensor]:

@@ -37,7 +37,7 @@ class Goal:
         gaps = needed[self.first_gap - 1 : -1] - needed[self.first_gap :]
         for side in (needed[self.first_gap - 1 : -1], needed[self.first_gap :]):
             np.minimum(side, gaps, out=side)
-        return np.maximum(self.accuracy * needed, EPSILON * values[0])
+        return np.maximum(self.accuracy * needed, EPSILON * float(values[0]))
 
 
 def rounding_error(largest_value: float, length: int) -> float:
