@@ -14,22 +14,25 @@ from photos import parse_photos
 from eigentilt import vision
 from eigentilt.io.images import load_images
 from eigentilt.vision.cascade import BATCH, Cascade
+from eigentilt.vision.fast_path import fastest_dtype
 from eigentilt.vision.reconstruction import falling_ranks
 from eigentilt.vision.tensors import margins
 
 
 @torch.no_grad()
-def margins_in_doubts(model, image):
-    """Stage × (float32, rough) × rank, down to the batch where the label changes."""
-    cascade, pictures, found = Cascade(model, image), (picture for _, picture in falling_ranks(image)), []
-    while len(batch := list(islice(pictures, BATCH))) == BATCH:
-        batch, labels = torch.stack(batch), torch.full((BATCH,), cascade.label)
-        exact = margins(model.logits(batch), labels)
-        pairs = [torch.stack([exact, margins(stage.forward(batch), labels)]) / stage.doubt for stage in cascade.stages]
-        found.append(torch.stack(pairs))
+def overstatements(model, image):
+    """For each batch down to the change of label: by stage, the most that a doubtful margin was overstated."""
+    cascade, candidates = Cascade(model, image), falling_ranks(image)
+    while len(batch := list(islice(candidates, BATCH))) == BATCH:
+        ranks, pictures = zip(*batch, strict=True)
+        pictures, labels = torch.stack(pictures), torch.full((BATCH,), cascade.label)
+        exact, worst = margins(model.logits(pictures), labels), torch.zeros(2)
+        for place, stage in enumerate(reversed(cascade.stages(ranks[-1]))):
+            excess = (margins(stage.logits(pictures), labels) - exact) / stage.doubt
+            worst[place] = excess.where(exact < stage.doubt, 0).max()
+        yield worst
         if exact.min() < 0:
-            break
-    return torch.cat(found, dim=2)
+            return
 
 
 def main():
@@ -38,12 +41,15 @@ def main():
     clean = load_images(options.paths, model)
     groups = {"Clean": clean}
     for name, levels, steps in (("PGD, 1 step of 1/255", 1, 1), ("PGD at 4/255", 4, 10)):
-        groups[name] = [outcome.image for outcome in vision.attacks.pgd(model, clean[::2], levels / 255, steps=steps)]
-    print("| Photographs | Ranks | Largest overstatement near the boundary, in doubts, by stage |\n|---|---|---|")
+        groups[name] = [
+            outcome.image for outcome in vision.attacks.pgd(model, clean[::2], levels / 255, steps=steps)
+        ]
+    print("Largest overstatement of a margin below the doubt, in doubts\n")
+    print(f"| Photographs | Ranks | {fastest_dtype()} | 8 bits |\n" + "|---" * 4 + "|")
     for name, images in groups.items():
-        exact, rough = torch.cat([margins_in_doubts(model, image) for image in images], dim=2).unbind(1)
-        worst = (rough - exact).where(exact < 1, 0).amax(dim=1)
-        print(f"| {name} | {exact.shape[1]:,} | {', '.join(f'{value:.2f}' for value in worst)} |", flush=True)
+        batches = torch.stack([worst for image in images for worst in overstatements(model, image)])
+        floating, quantised = batches.amax(dim=0)
+        print(f"| {name} | {BATCH * len(batches):,} | {floating:.2f} | {quantised:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from eigentilt.vision.classifier import Classifier
-from eigentilt.vision.fast_path import Forward, fastest_dtype
+from eigentilt.vision.fast_path import Forward
 from eigentilt.vision.reconstruction import reconstruct_rows
 from eigentilt.vision.tensors import margins
 
@@ -19,6 +19,8 @@ BATCH = 4  # as fast per picture as larger ones, and less is wasted past the cha
 # A rough margin is trusted beyond this many RMS errors. docs/benchmarks.md has the largest error seen.
 ERRORS_OF_DOUBT = 14
 ENOUGH_CLASSES = 100
+# Below this share of the components, pictures outgrow the 8-bit ranges that were taken from the image.
+LEAST_RANK_FOR_8_BITS = 1 / 8
 
 
 class Stage:
@@ -28,15 +30,25 @@ class Stage:
         self._prepare, self._references, self._exact = prepare, references, exact
 
     @cached_property
-    def forward(self) -> Forward:
+    def _forward(self) -> Forward:
         return self._prepare()
+
+    @cached_property
+    def _errors(self) -> Tensor:
+        return self._forward(self._references) - self._exact
+
+    def logits(self, pictures: Tensor) -> Tensor:
+        """Rounded weights shift the logits of all near-copies alike, and that shift is taken off."""
+        return self._forward(pictures) - self._errors.mean(dim=0)
 
     @cached_property
     def doubt(self) -> float:
         """The margin up to which this precision settles nothing."""
-        error = (self.forward(self._references) - self._exact).var(dim=1).mean().sqrt()
-        # The largest logits are also rounded the most, and they are the ones that decide.
-        rounding = max(torch.finfo(fastest_dtype()).eps / 2, 1e-4) * self._exact.abs().max()
+        error = self._errors.var(dim=1).mean().sqrt()
+        # Where the logits themselves are in bfloat16, those that decide are rounded the most.
+        rough = self._errors + self._exact
+        coarse = torch.allclose(rough, rough.bfloat16().float(), rtol=1e-5, atol=1e-5)
+        rounding = (torch.finfo(torch.bfloat16).eps if coarse else 2e-4) * self._exact.abs().max()
         return float(ERRORS_OF_DOUBT * error + rounding)
 
 
@@ -51,9 +63,14 @@ class Cascade:
             ranks = [round(image.shape[1] * 0.7**step) for step in range(1, 2 * BATCH)]
             references = torch.cat([references, *(reconstruct_rows(image[None], rank) for rank in ranks)])
             exact = model.logits(references)
-        self.stages = [Stage(prepare, references, exact) for prepare in model.rough_paths(image)]
+        self._stages = [Stage(prepare, references, exact) for prepare in model.rough_paths(image)]
+        self._height = image.shape[1]
 
-    def first_change(self, pictures: Sequence[Tensor]) -> tuple[int, Tensor] | None:
+    def stages(self, rank: int) -> list[Stage]:
+        """The precisions that may clear a picture of this rank, the cheapest first."""
+        return self._stages if rank >= LEAST_RANK_FOR_8_BITS * self._height else self._stages[-1:]
+
+    def first_change(self, pictures: Sequence[Tensor], lowest_rank: int) -> tuple[int, Tensor] | None:
         """The position and float32 logits of the first of up to BATCH pictures that gets another label."""
         batch = torch.stack(
             [*pictures, *[pictures[-1]] * (BATCH - len(pictures))]
@@ -61,13 +78,14 @@ class Cascade:
         unsettled = list(range(len(pictures)))
         # Margins move slowly, so a stage that could not have cleared the last picture is not tried.
         expected = self._last_margin
-        for stage in self.stages:
+        for stage in self.stages(lowest_rank):
             if unsettled and expected > stage.doubt:
-                rough = self._margins(stage.forward(batch)).tolist()
+                rough = self._margins(stage.logits(batch)).tolist()
                 unsettled = [place for place in unsettled if not rough[place] > stage.doubt]
                 self._last_margin = rough[-1]
+        together = self._model.logits(batch) if len(unsettled) == BATCH else None
         for place in unsettled:
-            exact = self._model.logits(batch[place : place + 1])
+            exact = self._model.logits(batch[place][None]) if together is None else together[place][None]
             if exact.argmax() != self.label:
                 return place, exact[0]
             self._last_margin = float(self._margins(exact)[0])

@@ -63,7 +63,9 @@ class Classifier:
         """Logits in the processor's fastest precision, with gradients if the images ask for them."""
         inputs = self._normalised(images)
         with torch.set_grad_enabled(inputs.requires_grad):
-            return _checked(self._paths.floating(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs))
+            return _checked(
+                self._paths.floating(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs)
+            )
 
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
         """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""

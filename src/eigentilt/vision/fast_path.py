@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.vision.fusion import folded, with_fused_convolutions
+from eigentilt.vision.fusion import final_linear_layer, folded, with_fused_convolutions
 from eigentilt.vision.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
@@ -38,6 +38,8 @@ class FastPaths:
     """The copies of one network with one set of weights, built as they are needed."""
 
     def __init__(self, network: Callable[[Tensor], Any], plain: Forward) -> None:
+        # Once glibc has freed a block this large, it keeps the memory of activations between batches.
+        torch.empty(30 * 2**20, dtype=torch.uint8)
         self._plain = plain
         self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
         self._floating: dict[tuple[torch.dtype, bool, torch.Size], Forward] = {}
@@ -110,7 +112,16 @@ def _worth_copying(network: nn.Module) -> bool:
 
 
 def _cast(network: Network, dtype: torch.dtype) -> Network:
-    return deepcopy(network).requires_grad_(False).to(dtype)
+    copy = deepcopy(network).to(dtype)
+    if isinstance(network, fx.GraphModule) and (name := final_linear_layer(network)):
+        # In bfloat16 the largest logits would be rounded by more than all the other layers move them.
+        copy.set_submodule(name, nn.Sequential(_ToFloat(), deepcopy(network.get_submodule(name))))
+    return copy.requires_grad_(False)
+
+
+class _ToFloat(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features.float()
 
 
 def _channels_last(network: nn.Module) -> nn.Module:

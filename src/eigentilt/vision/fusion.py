@@ -57,6 +57,12 @@ def with_fused_convolutions(network: fx.GraphModule) -> fx.GraphModule:
     return network
 
 
+def final_linear_layer(network: fx.GraphModule) -> str | None:
+    """The name of the linear layer that gives the logits, if one does."""
+    (logits,) = network.graph.output_node().args
+    return str(logits.target) if isinstance(logits, fx.Node) and _is(network, logits, nn.Linear) else None
+
+
 class FusedConvolution(nn.Module):
     """oneDNN's convolution with post-operations, as torch.compile emits it, without the compiler."""
 

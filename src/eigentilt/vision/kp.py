@@ -44,6 +44,6 @@ def _first_change(cascade: Cascade, image: Tensor) -> tuple[int, Tensor] | None:
     candidates = falling_ranks(image)
     while batch := list(islice(candidates, BATCH)):
         ranks, pictures = zip(*batch, strict=True)
-        if change := cascade.first_change(pictures):
+        if change := cascade.first_change(pictures, ranks[-1]):
             return ranks[change[0]], change[1]
     return None

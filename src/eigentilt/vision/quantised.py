@@ -15,8 +15,6 @@ from torch import Tensor, fx, nn
 
 from eigentilt.vision.fusion import MOST_SHAPES, FusedConvolution
 
-HEADROOM = 1.2
-
 
 class Grid(NamedTuple):
     """value = step · (level − zero), for levels from 0 to 255."""
@@ -28,7 +26,7 @@ class Grid(NamedTuple):
     def covering(cls, values: Tensor) -> "Grid":
         low, high = float(values.amin()), float(values.amax())
         zero = 128 if low < 0 else 0
-        step = HEADROOM * max(high, -low, 1e-12) / (255 - zero)
+        step = max(high, -low, 1e-12) / (255 - zero)
         # oneDNN compiles a kernel for each step, so steps are rounded up to a few values.
         return cls(2 ** (math.ceil(4 * math.log2(step)) / 4), zero)
 
@@ -54,11 +52,16 @@ class QuantisedConvolution(nn.Module):
         self.weight_zeros = torch.zeros(len(weight), dtype=torch.long)
         self.bias = None if fused.bias is None else fused.bias.float()
         padding, stride, dilation, groups = fused.geometry
-        self.geometry = (stride, padding, dilation, groups)
+        # A strided 1 × 1 convolution is up to five times faster on input that is thinned beforehand.
+        thin = weight.shape[2:] == (1, 1) and not any(padding)
+        self.thinning = stride if thin else (1, 1)
+        self.geometry = ((1, 1) if thin else stride, padding, dilation, groups)
         self.packed = lru_cache(MOST_SHAPES)(self._pack)
 
     def _pack(self, shape: torch.Size, zero: int) -> Any:
-        return torch.ops.onednn.qconv_prepack(self.weight, self.weight_steps, 1.0, zero, *self.geometry, shape)
+        return torch.ops.onednn.qconv_prepack(
+            self.weight, self.weight_steps, 1.0, zero, *self.geometry, shape
+        )
 
     def forward(self, *inputs: Tensor | Levels) -> Tensor | Levels:
         if not (grids := _grids.get().setdefault(self, [])):
@@ -67,10 +70,13 @@ class QuantisedConvolution(nn.Module):
             return result
 
         ops, (levels, grid) = torch.ops.onednn, _as_levels(inputs[0], grids[0])
+        levels = levels[:, :, :: self.thinning[0], :: self.thinning[1]].contiguous(
+            memory_format=torch.channels_last
+        )
         source = (levels, *grid, self.packed(levels.shape, grid.zero), self.weight_steps, self.weight_zeros)
         dtype = self.fused.weight.dtype
         output = (*grids[-1], None) if self.gives_levels else (1.0, 0, dtype)
-        activation = ("relu" if self.fused.relu else "none", [], "")
+        activation: tuple[Any, ...] = ("relu" if self.fused.relu else "none", [], "")
         if len(inputs) == 1:
             result = ops.qconv_pointwise(*source, self.bias, *self.geometry, *output, *activation)
         else:

@@ -82,7 +82,7 @@ def _centred_rows(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _as_pixels(rows: Tensor, channels: int) -> Tensor:
-    return rows.float().clamp(0, 1).unflatten(2, (-1, channels)).permute(0, 3, 1, 2)
+    return torch.unflatten(rows.float().clamp(0, 1), 2, (-1, channels)).permute(0, 3, 1, 2)
 
 
 def _checked_rank(rank: object) -> int:
