@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,7 +13,6 @@ from eigentilt.cli.terminal import counted, note
 from eigentilt.errors import InputError, needs_extra
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
-    from rich.progress import Progress
     from torch import Tensor
 
     from eigentilt.io.folders import ImageFile
@@ -61,8 +61,10 @@ def for_each_image(
         except InputError as error:
             return error
 
-    with _progress() as progress, ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers:
-        task = progress.add_task(doing, total=len(files))
+    with (
+        _progress(doing, len(files)) as advance,
+        ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers,
+    ):
         for start in range(0, len(files), batch_size):
             batch = files[start : start + batch_size]
             images = list(readers.map(read, batch))
@@ -70,7 +72,7 @@ def for_each_image(
             results = iter(work(torch.stack(readable)) if readable else ())
             for file, image in zip(batch, images, strict=True):
                 yield file, image if isinstance(image, InputError) else next(results)
-            progress.advance(task, len(batch))
+            advance(len(batch))
 
 
 def described(model: "Classifier", label: int) -> str:
@@ -78,12 +80,13 @@ def described(model: "Classifier", label: int) -> str:
     return f"{name} ({label})" if name else f"class {label}"
 
 
-def _progress() -> "Progress":
+@contextmanager
+def _progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    return Progress(
-        "{task.description}",
+    progress = Progress(
+        doing,
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
@@ -91,3 +94,12 @@ def _progress() -> "Progress":
         redirect_stdout=sys.stdout.isatty(),  # results that are piped must stay on standard output
         refresh_per_second=2,
     )
+    task = progress.add_task(doing, total=total)
+    progress.start()
+    try:
+        yield lambda count: progress.advance(task, count)
+    finally:
+        progress.live.transient = not progress.finished  # an error's message then stands alone
+        progress.live.stop()
+        if progress.finished and not progress.console.is_interactive:
+            progress.console.line()

@@ -146,4 +146,6 @@ def _checked(logits: Tensor) -> Tensor:
         raise ModelError(f"A classifier must give N × classes logits, but this gave {tuple(logits.shape)}.")
     if not logits.isfinite().all():
         raise ModelError("The classifier gave logits that are not finite.")
+    if logits.min() > 0 and ((logits.sum(dim=1) - 1).abs() < 1e-6).all():
+        raise ModelError("The classifier gives probabilities. Pass it without its final softmax.")
     return logits

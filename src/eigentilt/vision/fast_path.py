@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from copy import deepcopy
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.vision.fusion import final_linear_layer, folded, with_fused_convolutions
+from eigentilt.vision.fusion import Network, final_linear_layer, folded, frozen_copy, with_fused_convolutions
 from eigentilt.vision.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
-Network = TypeVar("Network", bound=nn.Module)
 # Smaller networks gain nothing that would pay for the copies.
 LEAST_PARAMETERS = 1_000_000
 # How far a copy's logits may stray, as a share of the largest one.
@@ -112,10 +110,12 @@ def _worth_copying(network: nn.Module) -> bool:
 
 
 def _cast(network: Network, dtype: torch.dtype) -> Network:
-    copy = deepcopy(network).to(dtype)
+    copy = frozen_copy(network, dtype)
     if isinstance(network, fx.GraphModule) and (name := final_linear_layer(network)):
         # In bfloat16 the largest logits would be rounded by more than all the other layers move them.
-        copy.set_submodule(name, nn.Sequential(_ToFloat(), deepcopy(network.get_submodule(name))))
+        copy.set_submodule(
+            name, nn.Sequential(_ToFloat(), frozen_copy(network.get_submodule(name), torch.float32))
+        )
     return copy.requires_grad_(False)
 
 

@@ -4,19 +4,29 @@ import operator
 from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from timm.layers import BatchNormAct2d
 from torch import Tensor, fx, nn
 from torch.fx.experimental.optimization import fuse
 
+Network = TypeVar("Network", bound=nn.Module)
 MOST_SHAPES = 4  # packed copies of its weights that a layer keeps
+
+
+def frozen_copy(network: Network, dtype: torch.dtype) -> Network:
+    """A copy in `dtype` that needs no gradients of its own. Weights that stay as they are share memory."""
+    weights = {
+        id(weight): nn.Parameter(weight.detach().to(dtype), requires_grad=False)
+        for weight in network.parameters()
+    }
+    return deepcopy(network, weights).to(dtype)
 
 
 def folded(module: nn.Module) -> fx.GraphModule:
     """A copy with batch norms folded into the convolutions before them. Gradients still flow."""
-    module = deepcopy(module)
+    module = frozen_copy(module, torch.float32)
     for name, layer in list(module.named_modules()):
         if type(layer) is BatchNormAct2d:  # timm's norm and activation in one, which `fuse` does not know
             norm = nn.BatchNorm2d(layer.num_features, layer.eps, affine=layer.affine).eval()

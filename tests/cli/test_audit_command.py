@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import oracles
+import pytest
+from sklearn.datasets import load_wine
+
+
+@pytest.fixture
+def wine(tmp_path):
+    load_wine(as_frame=True).data.to_csv(tmp_path / "wine.csv")
+    return tmp_path / "wine.csv"
+
+
+def test_the_certificate_fits_one_screen_and_gives_the_figures(eigentilt, wine):
+    result = eigentilt("audit", wine, "-k", 5, "--scale")
+    record = json.loads(eigentilt("audit", wine, "-k", 5, "--scale", "--json").out)
+    assert result.out.startswith("PCA of wine.csv: k = 5, centred, standardised; 178 rows × 13 columns")
+    assert len(result.out.splitlines()) <= 24
+    assert f"{100 * record['costs'][1]['share_of_norm']:.2g}% of the data's norm" in result.words
+    assert f"Safer: k = {record['safer']['n_components']}" in result.words
+    assert record["singular_values"] == pytest.approx(
+        oracles.singular_values(load_wine().data, scale=True)[:9]
+    )
+    assert [cost["tilt_deg"] for cost in record["costs"]] == [1, 10, 30, 90]
+
+
+def test_without_k_it_gives_its_rule_and_points_at_the_units(eigentilt, wine):
+    words = eigentilt("audit", wine).words
+    assert "Recommended k = 1: the fewest components that explain 70%" in words
+    assert 'Most of the variance is in "proline"' in words
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (oracles.table_with_spectrum([5, 3, 3, 1], 20, 6), ["-k", 2], "does not determine this subspace"),
+        (
+            np.c_[oracles.table_with_spectrum([5, 3, 1], 9, 3), np.ones(9)],
+            ["-k", 1, "--scale"],
+            'Leave out "3"',
+        ),
+        (oracles.table_with_spectrum([5, 3], 9, 2), ["-k", 2], "nothing can tilt it"),
+    ],
+)
+def test_special_cases_are_said_in_words(eigentilt, tmp_path, values, options, message):
+    np.savetxt(tmp_path / "table.txt", values)
+    assert message in eigentilt("audit", tmp_path / "table.txt", *options).words
+    assert json.loads(eigentilt("audit", tmp_path / "table.txt", *options, "--json").out)["n_samples"] == len(
+        values
+    )
+
+
+def test_names_stay_text_in_the_terminal(eigentilt, tmp_path):
+    (tmp_path / "t.csv").write_text("\x1b[2J[red]a,b\n1,5\n4,2\n2,9\n")
+    assert r'"\x1b[2J[red]a"' in eigentilt("audit", tmp_path / "t.csv").out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-k", 14], "1 to 13 components"),
+        (["-k", "two"], "two"),
+        (["--exclude", "x"], '"x"'),
+        (["--sacle"], "sacle"),
+    ],
+)
+def test_unusable_input_gets_one_line_and_status_2(eigentilt, wine, options, message):
+    result = eigentilt("audit", wine, *options)
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert message in result.err
+
+
+def test_the_plant_data(eigentilt, shared_data):
+    result = eigentilt("audit", shared_data / "tables" / "d00_te.dat", "-k", 9, "--scale", "--json")
+    values = json.loads(result.out)["singular_values"]
+    assert [values[0], values[8], values[9]] == pytest.approx([84.617372, 38.542190, 36.340185], abs=1e-6)

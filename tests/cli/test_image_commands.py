@@ -1,0 +1,140 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+from toys import linear_network, pictures
+
+from eigentilt import vision
+from eigentilt.io.images import load_images, write_png
+
+
+def records(result):
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+@pytest.fixture
+def toy_model(monkeypatch):
+    """Stands in for every timm model, where a test is about files and not about networks."""
+    model = vision.Classifier(linear_network(), preprocessing=vision.Preprocessing((24, 24)), name="toy")
+    for place in ("eigentilt.vision", "eigentilt.io.detectors"):
+        monkeypatch.setattr(f"{place}.load_classifier", lambda name, **_: model)
+    return model
+
+
+@pytest.fixture
+def clean(tmp_path):
+    for number, image in enumerate(pictures(30)):
+        write_png(tmp_path / "clean" / f"{number}.png", image)
+    return tmp_path / "clean"
+
+
+def test_attacked_photographs_fool_the_model_as_saved_and_are_flagged(
+    eigentilt, resnet50, photographs, tmp_path
+):
+    assert eigentilt("attack", *photographs, "--method", "pgd", "--out", tmp_path).status == 0
+    entries = json.loads((tmp_path / "manifest.json").read_text())["images"]
+    for entry, source in zip(entries, photographs, strict=True):
+        before, after = load_images([source, tmp_path / entry["file"]], resnet50)
+        assert resnet50(before[None]).argmax() == entry["original_label"]
+        assert resnet50(after[None]).argmax() == entry["label"] != entry["original_label"]
+        assert ((after - before) * 255).round().abs().max() == 4
+
+    result = eigentilt("scan", *photographs, tmp_path, "--json", "--fail-on-flag")
+    assert [record["verdict"] for record in records(result)] == ["passed"] * 3 + ["flagged"] * 3
+    assert result.status == 1
+    assert "shipped for resnet50.tv_in1k" in result.err
+    assert "manifest.json" in result.err
+
+
+@pytest.mark.usefixtures("toy_model")
+def test_calibrate_then_scan_with_a_broken_file(eigentilt, clean, tmp_path):
+    shutil.copy(clean / "0.png", clean / "copy.png")
+    made = eigentilt("calibrate", clean, "--out", tmp_path / "d.json")
+    assert made.status == 0
+    for fact in ("from 30 clean images", "Dropped 1 duplicate", "between 0.13% and 17%", "training images"):
+        assert fact in made.words
+
+    (clean / "broken.png").write_text("no picture")
+    result = eigentilt("scan", clean, "--detector", tmp_path / "d.json", "--json")
+    assert result.status == 2
+    assert [record["file"] for record in records(result) if "error" in record] == [str(clean / "broken.png")]
+    assert sum(record["verdict"] in ("passed", "flagged") for record in records(result)) == 31
+    assert (
+        f"Calibration: {tmp_path / 'd.json'}"
+        in eigentilt("scan", clean, "--detector", tmp_path / "d.json").out
+    )
+
+
+def test_kp_gives_the_python_result(eigentilt, toy_model, clean):
+    (record,) = records(eigentilt("kp", clean / "3.png", "--json"))
+    (point,) = vision.kp_points(toy_model, pictures(30)[3:4])
+    assert [record[key] for key in ("label", "k", "p", "p_original")] == [
+        point.label,
+        point.k,
+        point.p,
+        point.p_original,
+    ]
+
+
+@pytest.mark.usefixtures("toy_model")
+def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_path):
+    other = shutil.copytree(clean, tmp_path / "other")
+    Image.open(clean / "0.png").save(clean / "0.bmp")
+    entries = records(
+        eigentilt("attack", clean, other, "--out", tmp_path / "out", "--budget", "1/255", "--json")
+    )
+    fooled = [entry["file"] for entry in entries if entry["success"]]
+    assert 0 < len(fooled) < len(entries) == 61
+    assert sorted(fooled) == sorted(path.name for path in (tmp_path / "out").glob("*.png"))
+    assert "nothing is overwritten" in eigentilt("attack", clean, "--out", clean).err
+
+
+@pytest.mark.usefixtures("toy_model")
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("scan", "No images"),
+        ("scan nowhere", "no such file"),
+        ("scan empty", "has no images"),
+        ("scan clean", "No calibration ships"),
+        ("scan clean --detector clean/0.png", "not a detector file"),
+        ("calibrate clean --out d.json --false-alarm-rate 0.01", "at least 148"),
+        ("calibrate clean --out d.json --false-alarm-rate 5", "between 0 and 1"),
+        ("calibrate clean --out clean/0.png", "not a detector file"),
+        ("attack clean --out out --budget lots", "4/255"),
+        ("attack clean --out out --budget 4", "4/255"),
+        ("attack clean --out out --target 99", "0 to 4"),
+        ("attack clean --out out --method magic", "pgd"),
+    ],
+)
+def test_unusable_input_gets_one_line_and_status_2(eigentilt, clean, monkeypatch, command, message):
+    monkeypatch.chdir(clean.parent)
+    (clean.parent / "empty").mkdir()
+    result = eigentilt(*command.split())
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert message in result.err
+
+
+def run_apart(arguments, **environment):
+    command = [sys.executable, "-m", "eigentilt", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
+
+
+@pytest.mark.parametrize("absent", ["torch", "timm", "PIL", "pydantic"])
+def test_without_the_extra_an_image_command_says_so_and_an_audit_runs(photographs, tmp_path, absent):
+    (tmp_path / f"{absent}.py").write_text(f"raise ModuleNotFoundError('No module named {absent}')")
+    result = run_apart(["scan", photographs[0]], PYTHONPATH=str(tmp_path))
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "vision extra" in result.stderr
+    (tmp_path / "t.csv").write_text("1,5\n4,2\n2,9\n")
+    assert run_apart(["audit", tmp_path / "t.csv"], PYTHONPATH=str(tmp_path)).returncode == 0
+
+
+def test_weights_that_cannot_be_downloaded(photographs, tmp_path):
+    result = run_apart(["scan", photographs[0]], HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "could not be downloaded" in result.stderr

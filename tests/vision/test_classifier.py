@@ -1,0 +1,93 @@
+from copy import deepcopy
+from types import SimpleNamespace
+
+import pytest
+import timm
+import torch
+from torch import nn
+from toys import linear_network, pictures, residual_network
+
+from eigentilt import InputError, vision
+from eigentilt.vision.fast_path import fastest_dtype, processor_has
+
+IMAGES = pictures(4, 32)
+
+
+class Untraceable(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.network = residual_network(10)
+
+    def forward(self, images):
+        return SimpleNamespace(logits=self.network(images if images.mean() > -99 else -images))
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: residual_network(10), Untraceable, lambda: timm.create_model("regnetx_002").eval()]
+)
+def test_the_fast_paths_agree_with_the_module_and_leave_it_alone(build):
+    module = build()
+    before = deepcopy(module.state_dict())
+    model = vision.Classifier(module, mean=[0.5, 0.4, 0.3], std=0.25)
+    with torch.inference_mode():
+        output = module((IMAGES - torch.tensor([0.5, 0.4, 0.3])[:, None, None]) / 0.25)
+        expected = getattr(output, "logits", output)
+        size = float(expected.abs().max())
+        torch.testing.assert_close(model.logits(IMAGES), expected, atol=1e-4 * size, rtol=0)
+        torch.testing.assert_close(model.rough_logits(IMAGES), expected, atol=0.1 * size, rtol=0)
+    torch.testing.assert_close(module.state_dict(), before, atol=0, rtol=0)
+    assert all(weight.requires_grad and weight.is_contiguous() for weight in module.parameters())
+
+
+def test_resnet50_takes_the_fast_paths_that_this_processor_has(resnet50):
+    """They fall back in silence, so a change in PyTorch would otherwise show only as lost speed."""
+    image = pictures(1, 224)
+    paths = [prepare() for prepare in resnet50.rough_paths(image[0])]
+    resnet50.logits(image), paths[-1](image)
+    with torch.profiler.profile() as profile:
+        exact, rough = resnet50.logits(image), [path(image) for path in paths]
+    operations = {event.key for event in profile.key_averages()}
+    assert "aten::batch_norm" not in operations
+    assert ("mkldnn::_convolution_pointwise" in operations) == torch.backends.mkldnn.is_available()
+    assert ("onednn::qconv_pointwise" in operations) == processor_has("avx512_vnni", "avx_vnni")
+    assert torch.equal(rough[-1], exact) == (fastest_dtype() == torch.float32)
+
+
+def test_changed_weights_are_used():
+    module = residual_network(10)
+    model = vision.Classifier(module)
+    label = vision.kp_points(model, IMAGES[:1])[0].label
+    module.fc.weight.data.neg_()
+    module.fc.bias.data.neg_()
+    assert vision.kp_points(model, IMAGES[:1])[0].label == module(IMAGES[:1]).argmax() != label
+
+
+def test_a_function_may_return_an_array():
+    network = linear_network(32)
+    model = vision.Classifier(lambda images: network(images).detach().numpy())
+    assert vision.kp_points(model, IMAGES) == vision.kp_points(vision.Classifier(network), IMAGES)
+    with pytest.raises(InputError, match="No gradient"):
+        vision.attacks.pgd(model, IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("module", "images", "message"),
+    [
+        (linear_network(32), IMAGES * 255, "Divide them by 255"),
+        (linear_network(32), IMAGES - 0.5, "normalises them itself"),
+        (linear_network(32), IMAGES * torch.nan, "not finite"),
+        (linear_network(32), IMAGES[0], r"image\[None\]"),
+        (linear_network(32), IMAGES.permute(0, 2, 3, 1), "N × 3 × H × W"),
+        (linear_network(24), IMAGES, "gave no logits for images of shape"),
+        (nn.Sequential(nn.Dropout(), linear_network(32)), IMAGES, "training mode"),
+        (nn.Sequential(linear_network(32), nn.Softmax(dim=1)), IMAGES, "probabilities"),
+        (nn.Identity(), IMAGES, "N × classes"),
+    ],
+)
+def test_the_usual_mistakes_are_named(module, images, message):
+    with pytest.raises(InputError, match=message):
+        vision.kp_points(vision.Classifier(module), images)
+
+
+def test_rounding_just_outside_the_range_is_no_mistake():
+    assert len(vision.kp_points(vision.Classifier(linear_network(32)), IMAGES - 3e-8)) == 4
