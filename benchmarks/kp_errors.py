@@ -21,7 +21,7 @@ from eigentilt.vision.tensors import margins
 
 @torch.no_grad()
 def overstatements(model, image):
-    """For each batch down to the change of label: by stage, the most that a doubtful margin was overstated."""
+    """For each batch down to the change of label, the most that each stage overstated a small margin."""
     cascade, candidates = Cascade(model, image), falling_ranks(image)
     while len(batch := list(islice(candidates, BATCH))) == BATCH:
         ranks, pictures = zip(*batch, strict=True)

@@ -78,9 +78,7 @@ def main():
         )
 
     print(f"\n{len(correct)} photographs were classified correctly and attacked.")
-    print(
-        f"Per image: scan {scan_time:.0f} ms, PGD {times[0]:.0f} ms, one plain prediction {plain_time:.0f} ms."
-    )
+    print(f"Per image: scan {scan_time:.0f} ms, PGD {times[0]:.0f} ms, plain prediction {plain_time:.0f} ms.")
     apart = (torch.tensor([verdict.score for verdict in clean]) - exact).abs()
     print(
         f"Scan's scores against float32: median difference {apart.median():.3f}, largest {apart.max():.3f}."

@@ -3,7 +3,7 @@
     python scripts/build_calibration.py ../shared/data
 
 The folder holds photos/ and photos.csv: the development set of the NIPS 2017 competition on adversarial
-attacks and defences. Only the first 300 rows are used; the others are kept for tuning and for reported figures.
+attacks and defences. Only the first 300 rows are used; the others are for tuning and reported figures.
 """
 
 import argparse

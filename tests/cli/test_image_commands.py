@@ -19,7 +19,9 @@ def records(result):
 @pytest.fixture
 def toy_model(monkeypatch):
     """Stands in for every timm model, where a test is about files and not about networks."""
-    model = vision.Classifier(linear_network(), preprocessing=vision.Preprocessing((24, 24)), name="toy")
+    model = vision.Classifier(
+        linear_network(), preprocessing=vision.Preprocessing((24, 24)), name="test_resnet"
+    )
     for place in ("eigentilt.vision", "eigentilt.io.detectors"):
         monkeypatch.setattr(f"{place}.load_classifier", lambda name, **_: model)
     return model
@@ -105,6 +107,7 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("calibrate clean --out d.json --false-alarm-rate 0.01", "at least 148"),
         ("calibrate clean --out d.json --false-alarm-rate 5", "between 0 and 1"),
         ("calibrate clean --out clean/0.png", "not a detector file"),
+        ("calibrate clean --out clean/0.png/d.json", "not a writable folder"),
         ("attack clean --out out --budget lots", "4/255"),
         ("attack clean --out out --budget 4", "4/255"),
         ("attack clean --out out --target 99", "0 to 4"),

@@ -85,7 +85,7 @@ def test_folders_are_searched_by_name_and_by_contents(tmp_path):
     (tmp_path / "inner" / "loop").symlink_to(tmp_path)
     Image.fromarray(PIXELS).save(tmp_path / "inner" / "upload.txt", "PNG")
     for name in ("broken.JPG", "phone.heic", "notes.txt", "._resource.jpg"):
-        (tmp_path / name).write_text("words")
+        (tmp_path / name).write_text("BMI,age")
     images, others = find_images([tmp_path, tmp_path / "broken.JPG"])
     assert [image.relative.as_posix() for image in images] == ["broken.JPG", "phone.heic", "inner/upload.txt"]
     assert [other.name for other in others] == ["._resource.jpg", "notes.txt"]

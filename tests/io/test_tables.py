@@ -40,6 +40,13 @@ SAME = {
     "a row counter": labelled("id," + HEADER, "{at},{row}"),
     "R's short header": labelled(HEADER, '"{at}",{row}'),
     "R's write.table": labelled(HEADER, '"row {at}",{row}').replace(",", " "),
+    "bars in labels": labelled("gene," + HEADER, "gi|700{at}|ref,{row}"),
+    "a tab after each comma": CLEAN.replace(",", ",\t"),
+    "tabs mixed with blanks": CLEAN.replace(",", " ").replace(" 2", "\t2").replace(" 1", "\t1"),
+    "a long preamble": "Instrument setting\n" * 90 + CLEAN,
+    "a preamble with a number": "4\n" + CLEAN,
+    "NumPy's header": "# " + CLEAN.replace(",", " "),
+    "a source line": labelled("run," + HEADER, "r{at},{row}") + "\nSource: the plant",
     "pandas' index": labelled("," + HEADER, "{at},{row}"),
 }
 
@@ -68,6 +75,8 @@ def test_other_encodings(read):
     assert read(text, "utf-16", encoding="utf-16").values.tolist() == VALUES
     with pytest.raises(InputError, match="--encoding utf-16"):
         read(text, "utf-16")
+    with pytest.raises(InputError, match="utf-16-le"):
+        read(text, "utf-16-le", encoding="utf-16")
 
 
 def test_without_a_header_no_row_is_lost(read):
@@ -78,6 +87,8 @@ def test_without_a_header_no_row_is_lost(read):
 
 def test_numbers_as_a_header_are_never_taken_for_a_sample(read):
     assert read("\n".join(["0,1,2", *ROWS])).values.tolist() == VALUES
+    assert read(labelled(",1,2,5", "{at},{row}")).values.tolist() == VALUES
+    assert read("x,y,z\n0,1,2\n" + "\n".join(ROWS)).values.tolist() == [[0, 1, 2], *VALUES]
     wavelengths = "\n".join(["900,902,904", *ROWS])
     with pytest.raises(InputError, match="--header or --no-header"):
         read(wavelengths)
@@ -103,7 +114,11 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
         (CLEAN.replace("17", "17,8"), "line 3 has more cells"),
         (CLEAN.replace("17", "17,8,,,9"), "line 3 has more cells"),
         (CLEAN.replace(",17", "").replace(",", " "), "line 3 has 2 blank-separated cells"),
-        (CLEAN + "7.5,79,4.751", "line 6 is the sum"),
+        (CLEAN + "7.5,79,4.751", "line 6 sums up"),
+        (labelled("run," + HEADER, "r{at},{row}") + "\nMean,1.9,20,1.2", "line 6 sums up"),
+        ("a;b\n1.250;0,5\n980;0,7\n1.100;2\n1.005;3", 'holds "1.250"'),
+        ("a,b,c\n<0.1,<0.1,1\n2,3,1\n4,1,7", 'line 2, column "a" holds "<0.1"'),
+        (labelled("Date,0.5,2,10", "2024-05-0{at},{row}"), "--header or --no-header"),
         (CLEAN + '1,"2,3\n4,5,6\n', "quot"),
         (HEADER, "no numbers"),
         ("", "no numbers"),

@@ -120,7 +120,7 @@ def test_the_same_input_gives_the_same_output(shape):
     assert np.array_equal(X, noisy_table(shape))
 
 
-@pytest.mark.parametrize("shape", [(400_000, 30), (30_000, 520)])
+@pytest.mark.parametrize("shape", [(600_000, 30), (80_000, 520)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_tall_input_is_never_copied_whole(shape, dtype):
     X = (noisy_table(shape) + 50).astype(dtype)
@@ -128,6 +128,7 @@ def test_tall_input_is_never_copied_whole(shape, dtype):
     with threadpool_limits(2):
         et.worst_tilt(X, K, et.RankOne(1), scale=True)
         et.audit(X, K)
+        et.audit(X, K, center=False, scale=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.75 * X.nbytes
+    assert peak < 0.5 * X.nbytes

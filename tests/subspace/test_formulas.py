@@ -39,6 +39,18 @@ def test_the_threshold_itself_is_bounded_by_90_degrees_and_claims_only_what_a_re
     assert refit_tilt(TABLE, tilt.apply(TABLE), 2) == pytest.approx(tilt.achieved, rel=1e-8)
 
 
+def test_a_threshold_taken_from_another_svd_is_not_missed_by_rounding():
+    for seed in range(40):
+        X = table_with_spectrum([1, 0.003, 0.001, 0.0005], 50, 4, seed)
+        values = np.linalg.svd(X, compute_uv=False)
+        assert et.worst_tilt(X, 2, et.RankOne(values[1] - values[2])).bound == math.pi / 2
+
+
+def test_a_huge_constant_column_is_no_tie():
+    tilt = et.worst_tilt(np.c_[TABLE, np.full(8, 1.7e15)], 2, et.RankOne(0.5))
+    assert math.degrees(tilt.bound) == pytest.approx(17.8695852)
+
+
 @pytest.mark.parametrize("share", [0.1, 0.8, 0.999, 1.001, 3])
 @pytest.mark.parametrize(
     ("n_samples", "n_features", "center"),

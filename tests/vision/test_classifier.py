@@ -62,6 +62,29 @@ def test_changed_weights_are_used():
     assert vision.kp_points(model, IMAGES[:1])[0].label == module(IMAGES[:1]).argmax() != label
 
 
+@pytest.mark.parametrize("change", ["hook", "layer"])
+def test_a_module_that_changes_in_other_ways_is_followed_and_refused(change):
+    module = residual_network(10)
+    model = vision.Classifier(module)
+    detector = vision.calibrate(model, pictures(28, 32))
+    if change == "hook":
+        module.layer4[0].act2.register_forward_hook(lambda _, __, output: output.clamp(max=1))
+    else:
+        module.global_pool.pool = nn.AdaptiveMaxPool2d(1)
+        module.maxpool = nn.AvgPool2d(3, 2, 1)
+    with pytest.raises(InputError, match="test pattern"):
+        detector.scan(IMAGES)
+    torch.testing.assert_close(model.logits(IMAGES), module(IMAGES), atol=1e-3, rtol=0)
+
+
+def test_a_module_may_edit_its_input():
+    network, images = linear_network(32), IMAGES.clone()
+    # Its logits are all but tied, so each image goes through it a second time.
+    edits = vision.Classifier(lambda inputs: 1 + 1e-6 * network(inputs.sub_(0.1)))
+    assert torch.equal(edits.logits(images)[0], edits(images[:1])[0])
+    assert torch.equal(images, IMAGES)
+
+
 def test_a_function_may_return_an_array():
     network = linear_network(32)
     model = vision.Classifier(lambda images: network(images).detach().numpy())
@@ -81,6 +104,9 @@ def test_a_function_may_return_an_array():
         (linear_network(24), IMAGES, "gave no logits for images of shape"),
         (nn.Sequential(nn.Dropout(), linear_network(32)), IMAGES, "training mode"),
         (nn.Sequential(linear_network(32), nn.Softmax(dim=1)), IMAGES, "probabilities"),
+        (lambda images: linear_network(32)(images).view(1, -1), IMAGES, "N × classes"),
+        (lambda images: (linear_network(32)(images), None), IMAGES, "logits alone"),
+        (linear_network(32).double(), IMAGES, r"\.float\(\)"),
         (nn.Identity(), IMAGES, "N × classes"),
     ],
 )

@@ -51,6 +51,20 @@ def test_duplicates_and_order_change_nothing(detector):
     assert vision.calibrate(detector.model, [CLEAN, nearly]).calibration.n_images == 60
 
 
+def test_copies_are_dropped_when_they_are_most_of_the_set(detector):
+    copies = CLEAN[:1] + (pictures(40, seed=5) > 0.5) * (CLEAN[:1] < 1) / 255
+    assert vision.calibrate(detector.model, [copies, CLEAN[1:10]]).calibration.n_images == 10
+
+
+def test_a_mean_is_the_same_as_a_list_and_as_a_tensor():
+    mean = [0.485, 0.456, 0.406]
+    detector = vision.calibrate(vision.Classifier(linear_network(), mean=mean), CLEAN)
+    again = vision.Detector(
+        vision.Classifier(linear_network(), mean=torch.tensor(mean)), detector.calibration
+    )
+    assert again.scan(CLEAN[:2]) == detector.scan(CLEAN[:2])
+
+
 def test_images_that_are_all_alike_are_not_duplicates(detector):
     assert vision.calibrate(detector.model, CLEAN[:1] * 0.99 + CLEAN * 0.01).calibration.n_images == 60
 

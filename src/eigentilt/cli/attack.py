@@ -62,11 +62,11 @@ def attack(
                 )
             else:
                 entry, fooled = folder.add(file, outcome), fooled + outcome.success
-                line = (
-                    f"{'fooled' if outcome.success else 'failed'}  {file.path}: "
-                    f"{described(classifier, outcome.original_label)} → {described(classifier, outcome.label)}, "
-                    f"{outcome.confidence:.0%} sure"
+                before, after = (
+                    described(classifier, label) for label in (outcome.original_label, outcome.label)
                 )
+                verdict = "fooled" if outcome.success else "failed"
+                line = f"{verdict}  {file.path}: {before} → {after}, {outcome.confidence:.0%} sure"
             print_result(entry if json else line)
     finally:  # an interrupted run keeps what it finished
         folder.write_manifest()

@@ -36,10 +36,12 @@ def calibrate(
     """
     files = image_files(images)
     from eigentilt import vision
+    from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector
     from eigentilt.vision.conformal import check_rate
 
     check_rate(false_alarm_rate, len(files))
+    require_writable(out)
     if out.exists():
         try:
             read_calibration(out)
@@ -66,7 +68,7 @@ def calibrate(
         f"Wrote {out} for {classifier.name}, from {calibration.n_images:,} clean images: "
         f"{calibration.n_images - ranked:,} fit the signals and {ranked:,} are ranked. "
         f"Dropped {counted(calibration.n_duplicates, 'duplicate')}.",
-        f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true false-alarm rate "
+        f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true rate "
         f"between {100 * low:.2g}% and {100 * high:.2g}% (95% interval). More images narrow it.",
         "The rate holds for images like these. They must not be the model's training images: it is surer of "
         "those, so new images would raise more alarms.",

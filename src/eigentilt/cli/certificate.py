@@ -59,11 +59,18 @@ def _verdict(audit: Audit, table: Table) -> str:
         )
     cost = next(cost for cost in audit.costs if cost.tilt == REFERENCE_TILT)
     unit = "standard deviations" if audit.scale else "in the table's units"
-    return (
-        f"A change of {_percent(cost.share_of_norm)} of the data's norm, or {cost.per_cell:.2g} {unit} per "
-        f"cell, can tilt the subspace by {_degrees(cost.achieved)}. No smaller change tilts it by "
-        f"{_degrees(cost.tilt)}. Tilt is the largest angle between the subspaces before and after."
-    )
+    size = f"{_percent(cost.share_of_norm)} of the data's norm, or {cost.per_cell:.2g} {unit} per cell,"
+    tilt, achieved = _degrees(cost.tilt), _degrees(cost.achieved)
+    if cost.achieved < cost.tilt / 2:
+        finding = (
+            f"No change below {size} tilts the subspace by {tilt}. That floor is loose here: the best attack "
+            f"found at that size reaches {achieved}."
+        )
+    else:
+        finding = (
+            f"A change of {size} can tilt the subspace by {achieved}. No smaller change tilts it by {tilt}."
+        )
+    return f"{finding} Tilt is the largest angle between the subspaces before and after."
 
 
 def _costs(audit: Audit) -> str:
@@ -126,4 +133,4 @@ def _percent(share: float) -> str:
 
 
 def _degrees(angle: float) -> str:
-    return f"{math.degrees(angle):.3g}°"
+    return f"{round(math.degrees(angle), 6):.3g}°"

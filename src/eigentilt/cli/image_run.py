@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ Result = TypeVar("Result")
 def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
     """The first step of every image command."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    warnings.filterwarnings("ignore", module="PIL")  # about files that it goes on to read
     with needs_extra("vision"):
         from eigentilt.io.folders import find_images
 

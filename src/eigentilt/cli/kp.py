@@ -39,6 +39,7 @@ def kp(*images: Path, model: str = DEFAULT_MODEL, json: bool = False) -> int:
                 f"turns into {described(classifier, point.label_at_k)}" if point.k else "holds at every rank"
             )
             record = asdict(point) | {"label_name": classifier.class_name(point.label)}
-            line = f"k = {point.k:<3}  p = {point.p:.3f}  {file.path}: {described(classifier, point.label)} {change}"
+            label = described(classifier, point.label)
+            line = f"k = {point.k:<3}  p = {point.p:.3f}  {file.path}: {label} {change}"
         print_result({"file": str(file.path)} | record if json else line)
     return status

@@ -43,7 +43,7 @@ def scan(
     if detector is None:
         screen = shipped_detector(load_classifier(model or DEFAULT_MODEL))
     else:
-        screen = load_detector(detector, load_classifier(model) if model else None)
+        screen = load_detector(detector, model)
     classifier, calibration = screen.model, screen.calibration
     check_rate(false_alarm_rate, calibration.n_images)
     source = str(detector or f"shipped for {classifier.name}")

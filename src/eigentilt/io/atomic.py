@@ -1,9 +1,17 @@
 """Output files appear whole or not at all."""
 
+import os
 import uuid
 from pathlib import Path
 
 from eigentilt.errors import InputError
+
+
+def require_writable(path: Path) -> None:
+    """To be called before long work, so that none of it is lost."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: can't be written, since {folder} is not a writable folder.")
 
 
 def write_whole(path: Path, contents: bytes) -> None:

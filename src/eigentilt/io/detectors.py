@@ -10,6 +10,7 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.vision import Classifier, Detector, load_classifier
 from eigentilt.vision.detector import Calibration
+from eigentilt.vision.pretrained import is_timm_model
 
 SHIPPED = Path(__file__).parent / "calibrations"
 
@@ -31,13 +32,18 @@ def save_detector(detector: Detector, path: str | Path) -> None:
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
 
 
-def load_detector(path: str | Path, model: Classifier | None = None) -> Detector:
-    """Without `model`, the timm model that the file names is loaded, with the file's pre-processing."""
+def load_detector(path: str | Path, model: Classifier | str | None = None) -> Detector:
+    """`model` may be a timm name, by default the file's. That is loaded with the file's pre-processing."""
     calibration = read_calibration(Path(path))
     recorded = calibration.model
-    return Detector(
-        model or load_classifier(recorded.name, preprocessing=recorded.preprocessing), calibration
-    )
+    if model is None and not is_timm_model(recorded.name):
+        raise InputError(
+            f'{path}: its classifier "{recorded.name}" is not one of timm\'s. '
+            "In Python, pass it: load_detector(path, classifier)."
+        )
+    if model is None or isinstance(model, str):
+        model = load_classifier(model or recorded.name, preprocessing=recorded.preprocessing)
+    return Detector(model, calibration)
 
 
 def shipped_detector(model: Classifier) -> Detector:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from eigentilt.errors import InputError
 
@@ -23,9 +23,9 @@ class ImageFile:
 
 @cache
 def readable_formats() -> list[str]:
-    """All of Pillow's but EPS, which would run a stranger's PostScript."""
+    """All of Pillow's but EPS, which would run a stranger's PostScript, and those that it only recognises."""
     Image.init()
-    return [name for name in Image.OPEN if name != "EPS"]
+    return [name for name in Image.OPEN if name not in ("EPS", "BUFR", "GRIB", "HDF5", "MPEG")]
 
 
 def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
@@ -76,7 +76,7 @@ def _is_picture(file: Path) -> bool:
     try:
         with Image.open(file, formats=readable_formats()):
             return True
-    except UnidentifiedImageError:
+    except (Image.DecompressionBombError, PermissionError):
+        return True  # reading it will say what is wrong
+    except Exception:  # text that starts with "BM" or "P1" gets as far as a decoder
         return False
-    except Exception:  # it starts like an image; reading it will say what is wrong
-        return True

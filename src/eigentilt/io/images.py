@@ -41,6 +41,9 @@ def read_image(path: Path, preprocessing: Preprocessing) -> Tensor:
             return preprocessing(_as_shown(picture))
     except UnidentifiedImageError as error:
         raise InputError(f"{path}: it is not an image in a format that Pillow reads.") from error
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(f"{path}: it has more than {limit:,} pixels. Scale it down first.") from error
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
         raise InputError(f"{path}: can't be used ({str(error).rstrip('.')}).") from error
 
@@ -54,6 +57,8 @@ def write_png(path: Path, image: Tensor) -> None:
 
 def _as_shown(picture: Image.Image) -> Image.Image:
     """8 bits and opaque. Pillow's own conversion would clip deep images and uncover hidden pixels."""
+    if picture.mode == "I" and picture.format != "PPM":  # Pillow scales a deep PGM to 16 bits
+        raise ValueError("its integers have no known white level; save it with 8 or 16 bits")
     if picture.mode.startswith("I") or picture.mode == "F":
         white = 1 if picture.mode == "F" else 65535
         values = np.asarray(picture) / white

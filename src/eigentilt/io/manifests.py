@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from eigentilt.errors import InputError
-from eigentilt.io.atomic import write_whole
+from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.folders import ImageFile
 from eigentilt.io.images import preprocessing_of, write_png
 from eigentilt.vision import Classifier
@@ -21,6 +21,7 @@ class AttackFolder:
             raise InputError(
                 f"{folder}: it already holds something, and nothing is overwritten. Name a new folder."
             )
+        require_writable(folder / MANIFEST)
         self.folder = folder
         self.entries: list[dict[str, object]] = []
         self._head = {
@@ -53,5 +54,7 @@ class AttackFolder:
 
     def _free_name(self, relative: Path) -> Path:
         """cat.jpg and cat.png, or cat.jpg from two folders, must not share an output."""
+        if any((self.folder / parent).is_file() for parent in relative.parents):
+            relative = Path(relative.name)
         names = (relative.with_name(f"{relative.stem}{f'-{n}' if n > 1 else ''}.png") for n in count(1))
         return next(name for name in names if not (self.folder / name).exists())

@@ -97,7 +97,7 @@ def audit(
         center=center,
         scale=scale,
         rule=rule,
-        singular_values=_singular_values(fit, goal.count),
+        singular_values=fit.singular_values(goal.count),
         components=_with_fixed_signs(fit.feature_vectors(k)),
         explained_variance=_explained_variance(fit),
         data_norm=data.norm,
@@ -141,12 +141,6 @@ def _safer(neighbours: tuple[Neighbour, ...], own: Neighbour) -> Neighbour | Non
 
 def _explained_variance(fit: Fit) -> float:
     return min(float((fit.spectrum.values[: fit.n_components] ** 2).sum()) / fit.data.norm**2, 1.0)
-
-
-def _singular_values(fit: Fit, count: int) -> Array:
-    values = fit.spectrum.values[:count].copy()
-    values[count_directions(fit.data.values, fit.data.center) :] = 0
-    return values
 
 
 def _with_fixed_signs(components: Array) -> Array:

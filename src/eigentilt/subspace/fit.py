@@ -44,13 +44,25 @@ class Fit:
     @property
     def rounding(self) -> float:
         """Singular values closer than this are tied: by the SVD's rounding, or by that of the cells."""
-        of_cells = EPSILON * float(np.abs(self.data.mean_norms).max())
+        varying = self.data.mean_norms[self.data.moments.std > 0]  # a constant rounds the same in every row
+        of_cells = EPSILON * float(np.abs(varying).max(initial=0))
         return 4 * (rounding_error(self.spectrum.values[0], self.data.long_side) + of_cells)
 
     @property
     def determined(self) -> bool:
         """Whether the data singles out one subspace."""
         return self.spans_everything or self.gap.kept - self.gap.dropped > self.rounding
+
+    @property
+    def gap_error(self) -> float:
+        """How far off σ_k − σ_{k+1} may be. It matters at a threshold, where the tilt jumps."""
+        return self.rounding + 2 * Goal.accuracy * (self.gap.kept - self.gap.dropped)
+
+    def singular_values(self, count: int) -> Array:
+        """The leading ones, exactly 0 past the rank that the shape allows."""
+        values = self.spectrum.values[:count].copy()
+        values[count_directions(self.data.values, self.data.center) :] = 0
+        return values
 
     def feature_vectors(self, count: int) -> Array:
         """v_1 … v_count in rows, completed by orthogonal ones past the data's rank."""

@@ -26,7 +26,7 @@ def search_through_scaler(fit: Fit, starts: list[Array], budget: float, is_rank_
         candidates.append((wake, np.ones_like(constant)))
     climbs = [_climb(model, rows, movable, budget, is_rank_one) for rows, movable in candidates]
     change = AlongSamples(fit, max(climbs, key=lambda climb: climb[0])[1])
-    return Attack(_refitted_tilt(change, model.subspace), change)
+    return Attack(_refitted_tilt(change, model), change)
 
 
 class _Model:
@@ -38,21 +38,27 @@ class _Model:
         self.size = min(self.k + spare, len(fit.spectrum.values), count_directions(data.values, data.center))
         vectors = fit.feature_vectors(self.size)
         self.subspace = vectors[: self.k]
-        self.rows = fit.spectrum.values[: self.size, None] * vectors
+        values = fit.spectrum.values[: self.size]
+        resolved = values > 1e-6 * values[0]
+        self.rows = values[:, None] * vectors
         self.n_samples = data.n_samples
         self.spreads = np.where(data.moments.std > 0, float(data.n_samples), 0.0)
         # The scaler measures spread about the mean, also when the PCA does not centre.
         self.ones = np.zeros(self.size)
         if not data.center:
-            self.ones = fit.sample_vectors(self.size).sum(axis=1) / np.sqrt(data.n_samples)
+            np.divide(vectors @ data.mean_norms, values, out=self.ones, where=resolved)
+        self.knows_the_means = data.center or bool(resolved.all())
         self.centred_rows = self.rows - np.outer(self.ones, data.mean_norms)
+
+    def spreads_after(self, change: Array) -> tuple[Array, Array]:
+        """The columns' sums of squares about their means, and half their gradient."""
+        centred_change = change - np.outer(self.ones, self.ones @ change)
+        spreads = self.spreads + ((2 * self.centred_rows + centred_change) * change).sum(axis=0)
+        return np.where(spreads > 0, spreads, self.n_samples), self.centred_rows + centred_change
 
     def score(self, change: Array) -> tuple[float, Array]:
         """sin² of the tilt, and its gradient. The score is −1 where a refit could return anything."""
-        k = self.k
-        centred_change = change - np.outer(self.ones, self.ones @ change)
-        spreads = self.spreads + ((2 * self.centred_rows + centred_change) * change).sum(axis=0)
-        spreads = np.where(spreads > 0, spreads, self.n_samples)
+        k, (spreads, spread_slopes) = self.k, self.spreads_after(change)
         factors = np.sqrt(self.n_samples / spreads)
         seen = (self.rows + change) * factors
 
@@ -70,7 +76,7 @@ class _Model:
         weights = (left[k:] @ (seen @ outside_part)) / (kept[:, None] - dropped)
         moves = (inside_part / kept)[:, None] * (outside_part + weights @ left[k:] @ seen)
         gradient = -2 * ((seen @ moves.T) @ tilted + (seen @ tilted.T) @ moves)
-        undone_by_scaler = (gradient * seen).sum(axis=0) / spreads * (self.centred_rows + centred_change)
+        undone_by_scaler = (gradient * seen).sum(axis=0) / spreads * spread_slopes
         return float(sines_squared[-1]), gradient * factors - undone_by_scaler
 
 
@@ -104,15 +110,16 @@ def _climb(
     return score, change
 
 
-def _refitted_tilt(change: AlongSamples, subspace: Array) -> float:
-    fit, data, k = change.fit, change.fit.data, len(subspace)
+def _refitted_tilt(change: AlongSamples, model: _Model) -> float:
+    fit, data, k, subspace = change.fit, change.fit.data, model.k, model.subspace
     values, vectors = fit.spectrum
-    if data.center and data.n_samples > len(values) == data.n_features and data.moments.std.all():
+    if model.knows_the_means and data.n_samples > len(values) == data.n_features and data.moments.std.all():
         # Σ Vᵀ has the same cross-products as the whole table, so the table need not be read again.
         root = values[:, None] * vectors
-        root[: len(change.rows)] += change.rows
-        norms = np.linalg.norm(root, axis=0)
-        return largest_angle(subspace, np.linalg.svd(root / np.where(norms > 0, norms, 1))[2][:k])
+        root[: model.size] += change.rows
+        return largest_angle(
+            subspace, np.linalg.svd(root / np.sqrt(model.spreads_after(change.rows)[0]))[2][:k]
+        )
     goal = Goal(k + 1, first_gap=k, vectors=True)
     refit = fit_pca(change(data.values), k, goal, center=data.center, scale=True)
     return largest_angle(subspace, refit.feature_vectors(k))

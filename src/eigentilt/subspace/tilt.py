@@ -60,4 +60,4 @@ def worst_tilt(
     k = check_n_components(n_components, values, center)
     goal = Goal(k + 1, first_gap=k, vectors=scale)
     fit = fit_pca(values, k, goal, center=center, scale=scale)
-    return Tilt(threat.bound(fit), threat, k, fit.determined, fit.spectrum.values[: k + 1], fit)
+    return Tilt(threat.bound(fit), threat, k, fit.determined, fit.singular_values(k + 1), fit)

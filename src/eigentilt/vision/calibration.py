@@ -41,8 +41,8 @@ def calibrate(
     kept = distinct(torch.stack([small for _, small in shuffled])) if shuffled else []
     if len(kept) < LEAST_IMAGES:
         raise InputError(
-            f"Calibration needs at least {LEAST_IMAGES} distinct images, and 28 for a false-alarm rate of 5%, "
-            f"but got {len(kept)}."
+            f"Calibration needs at least {LEAST_IMAGES} distinct images, and 28 for a false-alarm rate "
+            f"of 5%, but got {len(kept)}."
         )
     signals = torch.stack([shuffled[position][0] for position in kept])
     fitted, ranked = signals.tensor_split([count_fitted(len(kept))])

@@ -7,8 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.fast_path import ALLOWED_ERROR, FastPaths, Forward, fastest_dtype, logits_of
-from eigentilt.vision.identity import Identity, fixed_pattern, sha256_of, weights_of
+from eigentilt.vision.fast_path import (
+    ALLOWED_ERROR,
+    FastPaths,
+    Forward,
+    fastest_dtype,
+    logits_of,
+    one_row_each,
+)
+from eigentilt.vision.identity import Identity, fixed_pattern, sha256_of, state_of, weights_of
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.quantised import with_ranges_of
 from eigentilt.vision.tensors import margins
@@ -40,7 +47,7 @@ class Classifier:
         self.preprocessing = preprocessing
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
-        self._checksums: list[tuple[int, float]] | None = None
+        self._state: list[object] = []
         self._identities: dict[tuple[object, ...], Identity] = {}
         self._paths = FastPaths(module, self._plain)
         self.refresh()
@@ -83,16 +90,12 @@ class Classifier:
         return None if self.class_names is None else self.class_names[label]
 
     def refresh(self) -> None:
-        """Drop what was derived from weights that have changed since. Each public entry calls this."""
+        """Drop what was derived from a module that has changed since. Each public entry calls this."""
         if isinstance(self.module, nn.Module):
-            _refuse_training_mode(self.module)
-        # The version counts edits in place; the sum also sees those made through `.data`.
-        checksums = [
-            (0 if weight.is_inference() else weight._version, float(weight.sum()))
-            for weight in weights_of(self.module).values()
-        ]
-        if not checksums or checksums != self._checksums:
-            self._checksums, self._identities = checksums, {}
+            _refuse_unusable(self.module)
+        state = state_of(self.module)
+        if not state or state != self._state:
+            self._state, self._identities = state, {}
             self._paths = FastPaths(self.module, self._plain)
 
     @torch.no_grad()
@@ -116,11 +119,13 @@ class Classifier:
 
     def _plain(self, inputs: Tensor) -> Tensor:
         try:
-            return logits_of(self.module(inputs.contiguous()))
+            # A copy, since a module may edit its input in place.
+            logits = logits_of(self.module(inputs.clone(memory_format=torch.contiguous_format)))
         except (RuntimeError, AssertionError, TypeError, ValueError) as error:
             raise ModelError(
                 f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {error}'
             ) from error
+        return one_row_each(logits, inputs)
 
 
 def ready(model: object) -> Classifier:
@@ -132,18 +137,19 @@ def ready(model: object) -> Classifier:
 
 
 def _per_channel(values: float | Sequence[float]) -> tuple[float, ...]:
-    return tuple(torch.as_tensor(values, dtype=torch.float64).flatten().tolist())
+    """To float32's digits, so that a list and a tensor of the same numbers compare equal."""
+    return tuple(float(str(value)) for value in torch.as_tensor(values).float().flatten().numpy())
 
 
-def _refuse_training_mode(module: nn.Module) -> None:
+def _refuse_unusable(module: nn.Module) -> None:
+    if any(weight.is_floating_point() and weight.dtype != torch.float32 for weight in module.parameters()):
+        raise ModelError("Labels are those of the float32 model. Call .float() on the module.")
     for layer in module.modules():
         if layer.training and any(part in type(layer).__name__ for part in ("BatchNorm", "Drop")):
             raise ModelError("The module is in training mode, where its answers vary. Call .eval() on it.")
 
 
 def _checked(logits: Tensor) -> Tensor:
-    if logits.ndim != 2 or logits.shape[1] < 2:
-        raise ModelError(f"A classifier must give N × classes logits, but this gave {tuple(logits.shape)}.")
     if not logits.isfinite().all():
         raise ModelError("The classifier gave logits that are not finite.")
     if logits.min() > 0 and ((logits.sum(dim=1) - 1).abs() < 1e-6).all():

@@ -62,7 +62,7 @@ class Detector:
         self._require_same_model()
 
     def scan(self, images: Tensor, false_alarm_rate: float = 0.05) -> list[Verdict]:
-        """A verdict for each image. On average over calibrations, at most that share of clean ones is flagged."""
+        """A verdict per image. On average over calibrations, at most that share of clean ones is flagged."""
         calibration = self.calibration
         conformal.check_rate(false_alarm_rate, calibration.n_images)
         verdicts = []

@@ -17,8 +17,12 @@ def thumbnail(image: Tensor) -> Tensor:
 def distinct(thumbnails: Tensor) -> list[int]:
     """The position of the first copy of each picture."""
     points = thumbnails.double() / thumbnails.shape[1] ** 0.5
-    typical = float(torch.pdist(points[:256]).median()) if len(points) > 1 else 0.0
-    limit = min(SAME_PICTURE, SHARE_OF_TYPICAL * typical)
+    apart = points[_first_copies(points, SAME_PICTURE)][:256]
+    typical = float(torch.pdist(apart).median()) if len(apart) > 1 else 0.0
+    return _first_copies(points, min(SAME_PICTURE, SHARE_OF_TYPICAL * typical))
+
+
+def _first_copies(points: Tensor, limit: float) -> list[int]:
     kept = torch.zeros(len(points), dtype=torch.bool)
     for start in range(0, len(points), 256):
         close = torch.cdist(points[start : start + 256], points) < limit

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
+from eigentilt.errors import ModelError
 from eigentilt.vision.fusion import Network, final_linear_layer, folded, frozen_copy, with_fused_convolutions
+from eigentilt.vision.identity import hooks_on
 from eigentilt.vision.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
@@ -29,7 +31,19 @@ def fastest_dtype() -> torch.dtype:
 
 
 def logits_of(output: Any) -> Tensor:
-    return torch.as_tensor(getattr(output, "logits", output)).float()
+    logits = getattr(output, "logits", output)
+    if isinstance(logits, dict | tuple):
+        raise TypeError(f"it returned a {type(logits).__name__}. Wrap it to return the logits alone.")
+    return torch.as_tensor(logits).float()
+
+
+def one_row_each(logits: Tensor, images: Tensor) -> Tensor:
+    if logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
+        raise ModelError(
+            f"A classifier must give N × classes logits, but for {len(images)} images this gave "
+            f"{tuple(logits.shape)}."
+        )
+    return logits
 
 
 class FastPaths:
@@ -71,7 +85,7 @@ class FastPaths:
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
         example = example[:1].detach().clone()
-        expected = self._plain(example.clone())
+        expected = self._plain(example)
         return bool(
             (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
         )
@@ -105,7 +119,8 @@ def _attempt() -> Iterator[None]:
 
 def _worth_copying(network: nn.Module) -> bool:
     weights = list(network.parameters())
-    ordinary = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
+    # Fusing layers would drop their hooks.
+    ordinary = all(weight.is_cpu for weight in weights) and not any(map(hooks_on, network.modules()))
     return ordinary and sum(weight.numel() for weight in weights) >= LEAST_PARAMETERS
 
 
@@ -132,4 +147,8 @@ def _channels_last(network: nn.Module) -> nn.Module:
 
 
 def _forward(network: nn.Module, dtype: torch.dtype) -> Forward:
-    return lambda images: logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
+    def forward(images: Tensor) -> Tensor:
+        logits = logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
+        return one_row_each(logits, images)
+
+    return forward

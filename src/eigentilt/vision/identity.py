@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from types import FunctionType
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +43,33 @@ class Identity:
 def weights_of(network: object) -> dict[str, Tensor]:
     state = network.state_dict() if isinstance(network, nn.Module) else {}
     return {name: value for name, value in state.items() if isinstance(value, Tensor)}
+
+
+def state_of(network: object) -> list[object]:
+    """A quick summary that changes when a module's weights, layers, settings or hooks do."""
+    if not isinstance(network, nn.Module):
+        return []
+    # The version counts edits in place; the sum also sees those made through `.data`.
+    state: list[object] = [
+        (0 if weight.is_inference() else weight._version, float(weight.sum()))
+        for weight in weights_of(network).values()
+    ]
+    for layer in network.modules():
+        settings = [
+            value for value in vars(layer).values() if isinstance(value, int | float | str | FunctionType)
+        ]
+        state.append((id(layer), settings, hooks_on(layer)))
+    return state
+
+
+def hooks_on(layer: nn.Module) -> list[int]:
+    everywhere = nn.modules.module
+    return [
+        *layer._forward_hooks,
+        *layer._forward_pre_hooks,
+        *everywhere._global_forward_hooks,
+        *everywhere._global_forward_pre_hooks,
+    ]
 
 
 def sha256_of(weights: dict[str, Tensor]) -> str | None:

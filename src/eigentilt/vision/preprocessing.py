@@ -39,7 +39,9 @@ class Preprocessing:
         height, width = self.size
         picture = picture.convert("RGB" if self.channels == 3 else "L")
         picture = picture.resize((width, height), Image.Resampling[self.kernel.upper()], self._box(picture))
-        return torch.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1).contiguous() / 255
+        # In NumPy: a PyTorch operation on a reader's thread starts a second thread pool that slows the first.
+        levels = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
+        return torch.from_numpy(levels.astype(np.float32, order="C") / 255)
 
     def _box(self, picture: Image.Image) -> tuple[float, float, float, float] | None:
         """What resizing and then cropping keeps. Resizing only that part bounds the work on long strips."""

@@ -10,10 +10,17 @@ from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.preprocessing import Preprocessing
 
 
+def is_timm_model(name: str) -> bool:
+    """Whether timm lists it, or it names a source of its own, as in hf-hub:owner/model."""
+    return (
+        ":" in name or name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
+    )
+
+
 def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) -> Classifier:
     """A timm model. Its weights are downloaded once, into Hugging Face's cache."""
-    if ":" not in name and not timm.is_model(name):
-        raise ModelError(f'timm has no model "{name}". timm.list_pretrained() gives the names.')
+    if not is_timm_model(name):
+        raise ModelError(f'timm has no pretrained model "{name}". timm.list_pretrained() gives the names.')
     try:
         module: Any = timm.create_model(name, pretrained=True).eval().requires_grad_(False)
     except Exception as error:  # the hub, its HTTP client and the weight reader each have their own errors

@@ -6,7 +6,8 @@ from contextlib import suppress
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.layout import BLANK_SEPARATED_CELL, BLANKS, Layout, is_number, split_rows
+from eigentilt.io.tables.layout import Layout
+from eigentilt.io.tables.splitting import BLANK_SEPARATED_CELL, BLANKS, is_number, split_rows
 
 LINE = "line"
 

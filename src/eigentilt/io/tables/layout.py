@@ -1,19 +1,19 @@
 """Where the numbers are in a delimited file, judged from its first lines."""
 
-import csv
-import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 from eigentilt.errors import InputError
-
-BLANKS = " "
-BLANK_SEPARATED_CELL = r'"[^"]*"|\S+'
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
-
-Row = list[str]
+from eigentilt.io.tables.splitting import (
+    BLANKS,
+    MISSING_WORDS,
+    Row,
+    find_separator,
+    first_lines,
+    is_number,
+    split_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Layout:
     separator: str
     first_line: int
     """How many lines come before the first row of data."""
+    skipped: int
+    """How many of those hold something other than the header."""
     names: list[str]
     """One for each column: its header, or its position from 0."""
     has_header: bool
@@ -30,121 +32,131 @@ class Layout:
     """The first rows of data."""
 
 
-def find_layout(lines: list[str], header: bool | None) -> Layout:
+def find_layout(text: str, header: bool | None) -> Layout:
     """`header` settles whether the first full row holds names, where its cells can't."""
-    separator = _separator(lines)
-    rows = split_rows(lines, separator)
-    filled = {number: row for number, row in rows.items() if any(row)}
+    lines = first_lines(text)
+    separator = find_separator(lines)
+    filled = {line: row for line, row in split_rows(lines, separator).items() if any(row)}
     with_numbers = [row for row in filled.values() if any(map(is_number, row))]
-    if not with_numbers:
-        raise InputError("no numbers were found. Is it a table with one sample on each line?")
-
-    body = with_numbers[len(with_numbers) // 2 :]
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    numeric = sorted({column for row in body for column, cell in enumerate(row) if is_number(cell)})
-    used = len({column for row in body for column, cell in enumerate(row) if cell})
-
-    def is_data(row: Row) -> bool:
-        cells = [row[column] for column in numeric if column < len(row)]
-        words = sum(not is_number(cell) and cell.lower() not in MISSING_WORDS for cell in cells)
-        numbers = sum(map(is_number, cells))
-        if words:
-            return numbers >= words and len(row) == width
-        return numbers > 0 or sum(map(bool, row)) >= used
-
-    start = next((number for number, row in filled.items() if is_data(row)), None)
+    body = _Body(with_numbers[len(with_numbers) // 2 :])
+    start = next((line for line, row in filled.items() if body.is_data(row)), None)
     if start is None:
-        raise InputError("no row is mostly numbers. Is it a table with one sample on each line?")
-    titles = [row for number, row in filled.items() if number < start]
-    names = _header_among(titles, width, used, separator) if header is not False else None
-    if names is None or _is_evenly_spaced(filled[start], numeric, body):
-        later = [number for number in filled if number > start]
-        if later and (header or (header is None and _numbers_are_names(filled[start], numeric, body, start))):
-            names, start = filled[start], later[0]
+        raise InputError("no numbers were found in rows. Is it a table with one sample on each line?")
 
-    sample = [row for number, row in filled.items() if number >= start]
-    has_header, names = names is not None, names or []
-    if len(names) == width - 1 and any(row[-1] for row in sample if len(row) == width):
+    # A preamble may have numbers too, but it does not fill most of a row with them.
+    solid = (
+        line for line, row in filled.items() if body.is_data(row) and 2 * sum(map(bool, row)) > body.used
+    )
+    first_solid = next(solid, start)
+    above = {line: row for line, row in filled.items() if line < first_solid and not body.is_data(row)}
+    header_line = None if header is False else _header_among(above, body, separator)
+    if header_line is not None or header is False:
+        # From here on a full row with any number in it is data, however many of its cells are words.
+        rows = ((line, row) for line, row in filled.items() if header_line is None or line > header_line)
+        start = next(line for line, row in rows if body.is_data(row) or body.is_partly_data(row))
+    elif start < max(filled) and (header or _numbers_are_names(filled[start], body, start)):
+        header_line, start = start, next(line for line in filled if line > start)
+
+    sample = [row for line, row in filled.items() if line >= start]
+    has_header = header_line is not None
+    names = [] if header_line is None else _without_comment_mark(filled[header_line], separator)
+    if len(names) == body.width - 1 and any(row[-1] for row in sample if len(row) == body.width):
         names = ["", *names]  # R gives the column of row names no header
-    names += [""] * (width - len(names))
-    has_row_names = has_header and not names[0] and all(row[0] for row in sample)
-    names = [name or str(at) for at, name in enumerate(names)]
-    return Layout(separator, start, names, has_header, has_row_names, sample)
+    names = names + [""] * (body.width - len(names))
+    return Layout(
+        separator=separator,
+        first_line=start,
+        skipped=len(filled) - len(sample) - has_header,
+        names=[name or str(at) for at, name in enumerate(names)],
+        has_header=has_header,
+        has_row_names=has_header and not names[0] and all(row[0] for row in sample),
+        sample=sample,
+    )
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+class _Body:
+    """Rows that are surely data, as the pattern to hold the first lines against."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+        self.numeric = sorted({at for row in rows for at, cell in enumerate(row) if is_number(cell)})
+        self.used = len({at for row in rows for at, cell in enumerate(row) if cell})
+
+    def numbers(self, row: Row) -> list[float]:
+        cells = [row[at] for at in self.numeric if at < len(row)]
+        return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells if is_number(cell)]
+
+    def count_words(self, row: Row) -> int:
+        cells = [row[at] for at in self.numeric if at < len(row)]
+        return sum(not is_number(cell) and cell.lower() not in MISSING_WORDS for cell in cells)
+
+    def is_partly_data(self, row: Row) -> bool:
+        return len(row) == self.width and bool(self.numbers(row))
+
+    def is_data(self, row: Row) -> bool:
+        if words := self.count_words(row):
+            return len(self.numbers(row)) >= words and len(row) == self.width
+        return bool(self.numbers(row)) or 0 < self.used <= sum(map(bool, row))
 
 
-def split_rows(lines: list[str], separator: str) -> dict[int, Row]:
-    """Rows by the line that they start on."""
-    if separator == BLANKS:
-        cells = (re.findall(BLANK_SEPARATED_CELL, line) for line in lines)
-        return {number: [cell.strip('"') for cell in row] for number, row in enumerate(cells)}
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows, start = {}, 0
-    try:
-        for row in reader:
-            rows[start], start = [cell.strip() for cell in row], reader.line_num
-    except csv.Error:  # a whole wide row taken for one cell: not this separator
-        return {}
-    return rows
-
-
-def _separator(lines: list[str]) -> str:
-    """The one that makes the largest share of the cells numbers."""
-
-    def share_of_numbers(separator: str) -> float:
-        cells = [cell for row in split_rows(lines[-8:], separator).values() for cell in row if cell]
-        return sum(map(is_number, cells)) / max(len(cells), 1)
-
-    lines = [line for line in lines if any(map(str.isdigit, line))]
-    shares = {mark: share_of_numbers(mark) for mark in "\t;|," if any(mark in line for line in lines[-8:])}
-    # Blanks also split labels such as "Run 3" or "3 May 2024", so they must beat the others clearly.
-    shares[BLANKS] = share_of_numbers(BLANKS) - (1 if shares.get("\t") else 0.25)
-    if shares.get(";") or shares.get("\t") or shares.get("|"):
-        shares.pop(",", None)  # then commas are decimal ones
-    return max(shares, key=lambda mark: shares[mark] or -1)
-
-
-def _header_among(titles: list[Row], width: int, used: int, separator: str) -> Row | None:
+def _header_among(rows: dict[int, Row], body: _Body, separator: str) -> int | None:
     """The first of the lines that name the most columns. Titles come before it, and units may follow."""
-    if separator == BLANKS:  # a title in words has as many cells as it likes
-        titles = [row for row in titles if len(row) in (width - 1, width)]
-    header = max(titles, key=lambda row: sum(map(bool, row)), default=[])
-    return header if 2 * sum(map(bool, header)) >= used else None
+    counts = {}
+    for line, row in rows.items():
+        names = _without_comment_mark(row, separator)
+        # Between blanks, a title in words has as many cells as it likes.
+        if separator != BLANKS or len(names) in (body.width - 1, body.width):
+            counts[line] = sum(map(bool, names))
+    best = max(counts, key=counts.__getitem__, default=None)
+    return best if best is not None and 2 * counts[best] >= body.used else None
 
 
-def _values(row: Row, numeric: list[int]) -> list[float]:
-    cells = [row[column] for column in numeric if column < len(row)]
-    return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells if is_number(cell)]
+def _without_comment_mark(row: Row, separator: str) -> Row:
+    """NumPy writes its header after a hash."""
+    return row[1:] if separator == BLANKS and row[0] == "#" else [row[0].removeprefix("# "), *row[1:]]
 
 
-def _is_evenly_spaced(row: Row, numeric: list[int], body: list[Row]) -> bool:
-    """Whether `row` counts in equal steps and the data does not."""
-
-    def even(values: list[float]) -> bool:
-        steps = [after - before for before, after in pairwise(values)]
-        return len(steps) >= 2 and max(steps) - min(steps) < 0.02 * abs(steps[0])
-
-    data = [_values(other, numeric) for other in body]
-    whole = all(value.is_integer() for values in data for value in values)
-    return even(_values(row, numeric)) and not any(map(even, data)) and (len(numeric) > 4 or not whole)
-
-
-def _numbers_are_names(row: Row, numeric: list[int], body: list[Row], line: int) -> bool:
+def _numbers_are_names(row: Row, body: _Body, line: int) -> bool:
     """Wavelengths, years or pandas' 0, 1, 2 as a header. Taken for data, they would be one wild row."""
-    values = _values(row, numeric)
-    if any(row[column] and not is_number(row[column]) for column in numeric if column < len(row)):
-        return False  # the stray word is reported with its cell
-    if values[:1] == [0] and values == list(range(len(values))) and _is_evenly_spaced(row, numeric, body):
+    others = [other for other in body.rows if other is not row]
+    first, data = body.numbers(row), [body.numbers(other) for other in others]
+    if body.count_words(row) or not others or len(first) < 2:
+        return False  # a stray word is reported with its cell
+    has_row_names = all(other[0] for other in others) and (
+        0 not in body.numeric or _rises([values[0] for values in data])
+    )
+    if has_row_names and not row[0] and _rises_or_falls(first):
+        return True  # the empty corner above them
+
+    cells = [value for values in data for value in values]
+    only_whole_row = all(map(float.is_integer, first)) and not any(
+        all(map(float.is_integer, values)) for values in data
+    )
+    if first == list(range(len(first))) and only_whole_row:
         return True
-    data = [value for other in body if other is not row for value in _values(other, numeric)]
-    ordered = len(values) >= 4 and sorted(set(values)) in (values, values[::-1])
-    apart = ordered and bool(data) and (min(values) > max(data) or max(values) < min(data))
-    if apart or _is_evenly_spaced(row, numeric, body):
+    unlike_data = (
+        (len(data) >= 5 or len(first) >= 6) and len(first) >= 4 and not any(map(_rises_or_falls, data)),
+        (len(data) >= 5 or len(first) >= 3) and only_whole_row,
+        len(first) >= 4 and (min(first) > max(cells) or max(first) < min(cells)),
+        # "Date" above dates
+        0 not in body.numeric and not _has_digit(row[0]) and all(_has_digit(other[0]) for other in others),
+    )
+    if _rises_or_falls(first) and any(unlike_data):
         raise InputError(
             f"line {line + 1} ({', '.join(row[:4])}, …) may hold column names or data. "
             "Pass --header or --no-header."
         )
     return False
+
+
+def _rises(values: list[float]) -> bool:
+    return all(before < after for before, after in pairwise(values))
+
+
+def _rises_or_falls(values: list[float]) -> bool:
+    return _rises(values) or _rises(values[::-1])
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))

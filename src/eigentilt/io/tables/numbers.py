@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.layout import MISSING_WORDS
+from eigentilt.io.tables.splitting import MISSING_WORDS
 
 Decimal = Literal["point", "comma"]
 Flags = NDArray[np.bool_]
@@ -58,12 +58,15 @@ def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:
 
 
 def _decimal_mark(text: pl.Series) -> Decimal:
-    with_comma = text.filter(text.str.contains(_WITH_COMMA))
-    if len(with_comma) <= text.str.contains(_WITH_POINT).sum():
-        return "point"
-    if with_comma.str.contains(_MAYBE_THOUSANDS.replace("MARK", ",")).all():
+    """Only cells whose mark can't group thousands get a vote."""
+    with_comma, with_point = (text.filter(text.str.contains(form)) for form in (_WITH_COMMA, _WITH_POINT))
+    commas, points = (
+        int((~cells.str.contains(_MAYBE_THOUSANDS.replace("MARK", "[.,]"))).sum())
+        for cells in (with_comma, with_point)
+    )
+    if len(with_comma) and not commas and not points:
         raise InputError(
             f'the comma in "{with_comma[0]}" may mark decimals or thousands. '
             "Pass --decimal comma, or save the table without thousands separators."
         )
-    return "comma"
+    return "comma" if commas > points else "point"

@@ -16,8 +16,8 @@ from eigentilt.io.tables.numbers import Decimal, Flags, Numbers, to_numbers
 from eigentilt.subspace.arrays import Array
 
 Missing = Literal["drop-rows", "drop-columns", "mean"]
-LINES_FOR_LAYOUT = 60
-_COUNTER_NAME = re.compile(r"id|index|row|no\.?|#|date|time|timestamp|unnamed: \d+", re.IGNORECASE)
+_SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|sd|std|stdev|min|max", re.IGNORECASE)
+_COUNTER_NAME = re.compile(r"index|row|no\.?|#|date|time|timestamp|unnamed: \d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,10 @@ def _text(path: Path, encoding: str) -> str:
         raise InputError(f"can't be read ({error.strerror}).") from error
     except LookupError as error:
         raise InputError(f'"{encoding}" is not a known encoding.') from error
+    except UnicodeError as error:
+        raise InputError(
+            f"it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
+        ) from error
     if "\0" in text:
         raise InputError(
             f"it is not {encoding} text. Save a workbook or an archive as CSV; "
@@ -89,7 +93,7 @@ def _parse(
     text: str, exclude: Sequence[str], na: list[str], header: bool | None, decimal: Decimal | None
 ) -> tuple[Table, list[str]]:
     """The numeric columns, with NaN for missing cells, and a name for each row."""
-    layout = find_layout(text.split("\n", LINES_FOR_LAYOUT)[:LINES_FOR_LAYOUT], header)
+    layout = find_layout(text, header)
     cells = read_cells(text, layout, parse_plain_numbers=decimal != "comma")
     cells = cells.filter(
         pl.any_horizontal(pl.col(pl.Float64).is_not_null(), pl.col(pl.String).str.strip_chars() != "")
@@ -109,23 +113,29 @@ def _parse(
             row = int(rows[0])
             may_be_header = row == 0 and not layout.has_header
             raise InputError(
-                f'line {line_numbers[row]}, column "{name}" holds "{cells[row, column]}", which is not a plain, '
-                "finite number. Correct it, or pass "
+                f'line {line_numbers[row]}, column "{name}" holds "{cells[row, column]}", which is not '
+                "a plain, finite number. Correct it, or pass "
                 + ("--header if that line names the columns." if may_be_header else "--na or --exclude.")
             )
 
     data = [column for column in range(len(names)) if column not in reasons]
     values = numbers.values[:, data] if reasons else numbers.values
-    if _ends_with_totals(values):
+    labels = next((column for column, reason in reasons.items() if reason in ("row names", "text")), None)
+    named_by = pl.int_range(len(cells), eager=True) if labels is None else cells.to_series(labels)
+    row_names = named_by.cast(pl.String).fill_null("").to_list()
+
+    # Lines at the end with a label and no number, such as a source, are no samples.
+    end = len(values) - int(np.isnan(values[::-1]).all(axis=1).argmin())
+    values, row_names = values[:end], row_names[:end]
+    if _SUMMARY_LABEL.fullmatch(row_names[-1].strip()) or _ends_with_totals(values):
         raise InputError(
-            f"line {line_numbers[-1]} is the sum of the lines above it, not a sample. Remove it."
+            f"line {line_numbers[end - 1]} sums up the lines above it and is no sample. Remove it."
         )
+    skipped = {"above": layout.skipped, "below": len(cells) - end}
+    notes = tuple(f"Lines skipped {side} the data: {count}" for side, count in skipped.items() if count)
     # Spreadsheets pad rows with cells that have neither a name nor a value.
     left_out = {names[at]: why for at, why in reasons.items() if (why, names[at]) != ("empty", str(at))}
-    labels = next((column for column, reason in reasons.items() if reason in ("row names", "text")), None)
-    row_names = pl.int_range(len(cells), eager=True) if labels is None else cells.to_series(labels)
-    table = Table(values, [names[column] for column in data], left_out)
-    return table, row_names.cast(pl.String).fill_null("").to_list()
+    return Table(values, [names[column] for column in data], left_out, notes), row_names
 
 
 def _why_not_data(numbers: Numbers, column: int, name: str) -> str | None:
@@ -134,6 +144,8 @@ def _why_not_data(numbers: Numbers, column: int, name: str) -> str | None:
         if numbers.dressed_up[:, column].any():
             return None
         return "text" if numbers.words[:, column].any() else "empty"
+    if name.lower() == "id" and not numbers.words[:, column].any():
+        return "row names"
     if len(values) < 3 or not values[1] > values[0] or not np.isfinite(values).all():
         return None
     steps = np.diff(values)
@@ -166,7 +178,8 @@ def _complete(table: Table, missing: Missing | None) -> Table:
     if missing == "drop-rows":
         dropped = holes.any(axis=1)
         note = f"{dropped.sum():,} rows with missing cells were dropped"
-        return replace(table, values=table.values[~dropped], notes=(note,))
+        return replace(table, values=table.values[~dropped], notes=(*table.notes, note))
     table = table.without(counts == len(holes), "empty")
     filled = np.where(np.isnan(table.values), np.nanmean(table.values, axis=0), table.values)
-    return replace(table, values=filled, notes=(f"{counts.sum():,} missing cells got their column's mean",))
+    note = f"{counts.sum():,} missing cells got their column's mean"
+    return replace(table, values=filled, notes=(*table.notes, note))

@@ -64,7 +64,7 @@ def solve_krylov(
 
 def _converged(values: Array, residuals: Array, goal: Goal, length: int) -> bool:
     """A value is within its residual r of the truth, and within r² / gap where there is a gap."""
-    gaps = values[: goal.count] - values[len(residuals) - 1]
+    gaps = values[: goal.count] - (values[len(residuals) - 1] + residuals[-1])
     errors = residuals = residuals[: goal.count]
     if not goal.vectors:
         errors = residuals * np.divide(residuals, gaps, out=np.ones_like(gaps), where=gaps > residuals)

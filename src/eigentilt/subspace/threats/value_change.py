@@ -58,7 +58,7 @@ class ValueChange(Threat):
             return 0.0
         if budget == 0 and fit.determined:
             return 0.0
-        if budget >= cls.least_budget(fit.gap, RIGHT_ANGLE) - fit.rounding:
+        if budget >= cls.least_budget(fit.gap, RIGHT_ANGLE) - fit.gap_error:
             return RIGHT_ANGLE
         return cls._turn(fit.gap, budget)[0]
 
@@ -72,11 +72,11 @@ class ValueChange(Threat):
         def rows_of(core: Array) -> Array:
             return np.pad(core @ pair, ((fit.n_components - 1, 0), (0, 0)))
 
-        if budget > threshold + fit.rounding or not fit.determined:
+        if budget > threshold + fit.gap_error or not fit.determined:
             tilt, core = RIGHT_ANGLE, self._swap(gap, budget)
         else:
             # At the threshold itself the tampered values tie, and a refit could return anything.
-            at_threshold = budget >= threshold - fit.rounding
+            at_threshold = budget >= threshold - fit.gap_error
             tilt, core = self._turn(gap, min(budget, threshold * (1 - 1e-6)) if at_threshold else budget)
         if not fit.data.scale:
             return Attack(tilt, AlongSamples(fit, rows_of(core)))

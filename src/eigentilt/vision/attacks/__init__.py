@@ -1,4 +1,4 @@
-"""Attacks on a classifier, a file each. Every one ends in `outcome.judge`, so none can claim its own success."""
+"""Attacks on a classifier, a file each. All end in `outcome.judge`, so none can claim its own success."""
 
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.pgd import pgd

@@ -36,8 +36,8 @@ def pgd(
             raise InputError(f"The target must be a class from 0 to {logits.shape[1] - 1}, not {target}.")
         labels = logits.argmax(dim=1)
         # The ends are 8-bit levels, so rounding can't leave the budget.
-        low = ((batch - budget) * LEVELS - 1e-3).ceil().clamp(min=0) / LEVELS
-        high = ((batch + budget) * LEVELS + 1e-3).floor().clamp(max=LEVELS) / LEVELS
+        low = ((batch - budget) * LEVELS - 1e-4).ceil().clamp(min=0) / LEVELS
+        high = ((batch + budget) * LEVELS + 1e-4).floor().clamp(max=LEVELS) / LEVELS
         attempts = (batch + budget * start.to(batch)).clamp(low, high)
         for _ in range(steps):
             direction = _gradient(model, attempts, labels, target).sign()
@@ -48,7 +48,7 @@ def pgd(
 
 
 def _gradient(model: Classifier, images: Tensor, labels: Tensor, target: int | None) -> Tensor:
-    """Cross-entropy's direction, taken from log-odds, whose gradient does not vanish when the model is sure."""
+    """Cross-entropy's direction, from log-odds, whose gradient does not vanish when the model is sure."""
     with torch.inference_mode(False), torch.enable_grad():
         images = images.clone().requires_grad_()
         classes = labels.clone() if target is None else torch.full_like(labels, target)
