@@ -2,7 +2,7 @@
 
     python benchmarks/tilt_speed.py
 
-It needs about 5 GB of memory and ten minutes.
+It needs about 5 GB of memory and five minutes.
 """
 
 import argparse

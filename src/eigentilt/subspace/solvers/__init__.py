@@ -1,11 +1,13 @@
 """Leading singular values and vectors, by whichever solver suits the shape. All are equally accurate."""
 
+import math
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from eigentilt.subspace.arrays import Matrix
-from eigentilt.subspace.blocks import cores_for_blocks
+from eigentilt.subspace.blocks import CELLS_PER_BLOCK, cores_for_blocks
 from eigentilt.subspace.moments import column_moments
 from eigentilt.subspace.solvers.goal import Goal, Spectrum
 from eigentilt.subspace.solvers.gram import eigenpairs, solve_gram
@@ -26,13 +28,16 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
     elif short_side >= FLOAT32_FROM and blocks >= 40 and not goal.vectors:
         shortcut = _from_float32_gram
 
-    moments = column_moments(values, with_scatter=not shortcut and values.shape[1] == short_side)
-    data = Standardised(values, moments, center, scale)
-    spectrum = None
-    if shortcut:
-        with cores_for_blocks():
-            spectrum = shortcut(data, goal)
-    return data, spectrum or solve_gram(data, goal)
+    # A small eigenproblem gains nothing from BLAS threads, and waking them slows the next pass.
+    all_in_blocks = short_side < FLOAT32_FROM and math.prod(values.shape) > CELLS_PER_BLOCK
+    with cores_for_blocks() if all_in_blocks else nullcontext():
+        moments = column_moments(values, with_scatter=not shortcut and values.shape[1] == short_side)
+        data = Standardised(values, moments, center, scale)
+        spectrum = None
+        if shortcut:
+            with cores_for_blocks():
+                spectrum = shortcut(data, goal)
+        return data, spectrum or solve_gram(data, goal)
 
 
 def _from_random_start(data: Standardised, goal: Goal) -> Spectrum | None:
