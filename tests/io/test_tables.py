@@ -136,6 +136,12 @@ def test_missing_cells_go_the_way_that_was_chosen(read):
     assert read(text, na=["-200"], missing="mean").values[1, 1] == pytest.approx((20 + 23 + 19) / 3)
 
 
+def test_names_alone_do_not_turn_data_into_labels(read):
+    assert read(CLEAN.replace("flow", "Id")).values.tolist() == VALUES
+    assert read("state,a,b\nND,1,5\nNE,4,2\nSD,2,9").values.shape == (3, 2)
+    assert read("id,a,b\n70,1,5\n12,4,2\n31,2,9").columns == ["a", "b"]
+
+
 def test_excluding_and_transposing(read):
     assert read(CLEAN.replace("17", "broken"), exclude=["temp"]).columns == ["flow", "level"]
     with pytest.raises(InputError, match='no column "tmep"'):

@@ -113,7 +113,7 @@ def test_subspace_distance_agrees_with_scipy_for_any_basis():
 @pytest.mark.parametrize("angle", [1e-12, 1, math.pi / 2 - 1e-12])
 def test_subspace_distance_keeps_its_digits_at_both_ends(angle):
     turned = [[math.cos(angle), math.sin(angle)]]
-    assert et.subspace_distance([[1, 0]], turned) == pytest.approx(angle, rel=1e-13, abs=0)
+    assert et.subspace_distance([1, 0], turned) == pytest.approx(angle, rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def largest_angle(first: Array, second: Array) -> float:
 
 
 def _basis(vectors: ArrayLike, name: str) -> Array:
-    rows = as_matrix(vectors, name).astype(np.float64)
+    rows = as_matrix(vectors, name, vector_is_row=True).astype(np.float64)
     if rows.shape[0] > rows.shape[1]:
         raise InputError(
             f"{name} has {rows.shape[0]} vectors of length {rows.shape[1]}. Vectors go in rows, "

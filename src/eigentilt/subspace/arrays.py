@@ -20,7 +20,7 @@ class Matrix(Protocol):
     def __getitem__(self, piece: tuple[slice, slice], /) -> NDArray[Any]: ...
 
 
-def as_matrix(data: ArrayLike, name: str = "X") -> NDArray[Any]:
+def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) -> NDArray[Any]:
     """`data` as a two-dimensional array of real numbers, in its own precision and without a copy."""
     if hasattr(data, "toarray"):
         raise InputError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
@@ -34,6 +34,8 @@ def as_matrix(data: ArrayLike, name: str = "X") -> NDArray[Any]:
         raise InputError(f"{name} must be a table of numbers only: {error}.") from error
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, but its type is {values.dtype}.")
+    if vector_is_row:
+        values = np.atleast_2d(values)
     if values.ndim != 2 or values.size == 0:
         raise InputError(f"{name} must have rows and columns, but its shape is {values.shape}.")
     return values

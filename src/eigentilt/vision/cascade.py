@@ -72,9 +72,8 @@ class Cascade:
 
     def first_change(self, pictures: Sequence[Tensor], lowest_rank: int) -> tuple[int, Tensor] | None:
         """The position and float32 logits of the first of up to BATCH pictures that gets another label."""
-        batch = torch.stack(
-            [*pictures, *[pictures[-1]] * (BATCH - len(pictures))]
-        )  # kernels are built per shape
+        # Kernels are built for each shape, so a short batch is filled up.
+        batch = torch.stack([*pictures, *[pictures[-1]] * (BATCH - len(pictures))])
         unsettled = list(range(len(pictures)))
         # Margins move slowly, so a stage that could not have cleared the last picture is not tried.
         expected = self._last_margin

@@ -1,5 +1,6 @@
 """Delimited text to a float64 matrix with labels. See docs/inputs.md."""
 
-from eigentilt.io.tables.table import Missing, Table, read_table
+from eigentilt.io.tables.reading import Missing, read_table
+from eigentilt.io.tables.table import Table
 
 __all__ = ["Missing", "Table", "read_table"]

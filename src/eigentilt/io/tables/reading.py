@@ -1,0 +1,87 @@
+"""From a path to a complete table: decoding, and what happens to missing cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.io.tables.numbers import Decimal
+from eigentilt.io.tables.samples import parse_samples
+from eigentilt.io.tables.table import Table, listed
+
+Missing = Literal["drop-rows", "drop-columns", "mean"]
+
+
+def read_table(
+    path: Path,
+    *,
+    exclude: Sequence[str] = (),
+    transpose: bool = False,
+    missing: Missing | None = None,
+    na: Sequence[str] = (),
+    header: bool | None = None,
+    decimal: Decimal | None = None,
+    encoding: str = "utf-8",
+) -> Table:
+    """Read delimited text. The options are those of `eigentilt audit`."""
+    try:
+        table, row_names = parse_samples(_text(path, encoding), exclude, list(na), header, decimal)
+        if transpose:
+            table = replace(table, values=table.values.T, columns=row_names)
+            table = table.without(np.isin(row_names, exclude), "excluded")
+        if unknown := [name for name in exclude if name not in table.left_out]:
+            raise InputError(f'there is no column "{unknown[0]}" to exclude. It has {listed(table.columns)}.')
+        table = _complete(table, missing)
+        if not table.values.size:
+            raise InputError("no numbers are left to analyse.")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return table
+
+
+def _text(path: Path, encoding: str) -> str:
+    try:
+        # A letter in another encoding can only spoil a label: every digit is read either way.
+        text = path.read_text(encoding, errors="replace").removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"can't be read ({error.strerror}).") from error
+    except LookupError as error:
+        raise InputError(f'"{encoding}" is not a known encoding.') from error
+    except UnicodeError as error:
+        raise InputError(
+            f"it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
+        ) from error
+    if "\0" in text:
+        raise InputError(
+            f"it is not {encoding} text. Save a workbook or an archive as CSV; "
+            "for Unicode text from Excel, pass --encoding utf-16."
+        )
+    return text
+
+
+def _complete(table: Table, missing: Missing | None) -> Table:
+    holes = np.isnan(table.values)
+    if not holes.any():
+        return table
+    counts = holes.sum(axis=0)
+    if missing is None:
+        worst, others = int(counts.argmax()), np.count_nonzero(counts) - 1
+        elsewhere = f", and {others} other columns have {counts.sum() - counts[worst]:,}" if others else ""
+        raise InputError(
+            f'column "{table.columns[worst]}" has {counts[worst]:,} empty or missing cells, from sample '
+            f"{holes[:, worst].argmax() + 1:,} of {len(holes):,}{elsewhere}. "
+            "Pass --missing drop-rows, drop-columns or mean."
+        )
+    if missing == "drop-columns":
+        return table.without(counts > 0, "missing cells")
+    if missing == "drop-rows":
+        dropped = holes.any(axis=1)
+        note = f"{dropped.sum():,} rows with missing cells were dropped"
+        return replace(table, values=table.values[~dropped], notes=(*table.notes, note))
+    table = table.without(counts == len(holes), "empty")
+    filled = np.where(np.isnan(table.values), np.nanmean(table.values, axis=0), table.values)
+    note = f"{counts.sum():,} missing cells got their column's mean"
+    return replace(table, values=filled, notes=(*table.notes, note))
