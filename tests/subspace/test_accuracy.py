@@ -94,6 +94,13 @@ def test_a_table_that_takes_restarts(make):
     np.testing.assert_allclose(values, oracles.singular_values(X)[: K + 1], rtol=1e-8)
 
 
+def test_the_top_of_a_cluster_that_float32_cannot_resolve_is_found():
+    values = np.r_[2, 1.5, 1.1, 1 + 1e-9 * np.arange(200)[::-1], np.linspace(0.5, 0, 317)]
+    X = np.eye(560, 520) * np.random.default_rng(0).permutation(values)
+    found = et.worst_tilt(X, 3, et.RankOne(0.05), center=False).singular_values
+    np.testing.assert_allclose(found, values[:4], rtol=1e-10)
+
+
 def test_a_large_offset_does_not_hide_the_component():
     audit = et.audit(np.array([[10001, 10000], [10000, 10001]], dtype=np.float32), 1)
     assert et.subspace_distance(audit.components, [[1, -1]]) < 1e-12

@@ -52,7 +52,9 @@ def _from_float32_gram(data: Standardised, goal: Goal) -> Spectrum | None:
     tighter = replace(goal, accuracy=goal.accuracy / 100)
     found = solve_krylov(lambda rows: rows @ gram, lambda rows: rows @ gram, gram.shape, tighter)
     eigenvalues, vectors = found or eigenpairs(gram)
-    # Below float32's noise the eigenvectors could lead the solver to the wrong invariant subspace.
-    start = vectors[: block_width(goal)] if eigenvalues[goal.count - 1] >= 1e-5 * eigenvalues[0] else None
+    # Where float32 can't tell the wanted values from the spare ones, it may lead to the wrong subspace.
+    width = block_width(goal)
+    resolved = eigenvalues[goal.count - 1] - eigenvalues[width - 1] >= 1e-5 * eigenvalues[0]
+    start = vectors[:width] if resolved else None
     shape = (data.long_side, data.short_side)
     return solve_krylov(data.to_long, data.to_short, shape, goal, start, most_steps=4)
