@@ -49,19 +49,15 @@ def attack(
     from eigentilt.io.manifests import MANIFEST, AttackFolder
     from eigentilt.vision import attacks, load_classifier
 
-    classifier, fooled, status = load_classifier(model), 0, 0
+    classifier = load_classifier(model)
     folder = AttackFolder(out, classifier, {"method": method} | settings)
     work = partial(getattr(attacks, method), classifier, **settings)
     try:
         for file, outcome in for_each_image(files, classifier, work, doing="Attacking", batch_size=4):
             if isinstance(outcome, InputError):
-                entry, line, status = (
-                    folder.add_error(file, str(outcome)),
-                    f"error   {outcome}",
-                    UNUSABLE_INPUT,
-                )
+                entry, line = folder.add_error(file, str(outcome)), f"error   {outcome}"
             else:
-                entry, fooled = folder.add(file, outcome), fooled + outcome.success
+                entry = folder.add(file, outcome)
                 before, after = (
                     described(classifier, label) for label in (outcome.original_label, outcome.label)
                 )
@@ -71,10 +67,11 @@ def attack(
     finally:  # an interrupted run keeps what it finished
         folder.write_manifest()
     if not json:
+        fooled = sum(bool(entry["success"]) for entry in folder.entries)
         print_result(
             f"Wrote {fooled:,} of {counted(len(files), 'image')} to {out}; {MANIFEST} lists every attempt."
         )
-    return status
+    return UNUSABLE_INPUT if any("error" in entry for entry in folder.entries) else 0
 
 
 def _fraction(text: str) -> float:

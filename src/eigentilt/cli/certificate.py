@@ -23,7 +23,8 @@ def certificate(audit: Audit, table: Table, name: str) -> str:
     ]
     if any(cost.budget for cost in audit.costs):
         sections[-1].append(_costs(audit))
-        sections[-1] += [paragraph(THROUGH_THE_SCALER)] * audit.scale
+        if audit.scale:
+            sections[-1].append(paragraph(THROUGH_THE_SCALER))
     if audit.costs and any(near.budget for near in audit.neighbours):
         sections.append([paragraph(_advice(audit)), _neighbours(audit)])
     sections.append([paragraph(text) for text in (*_warnings(audit, table), NOT_COVERED)])
@@ -84,10 +85,8 @@ def _costs(audit: Audit) -> str:
 
 
 def _advice(audit: Audit) -> str:
-    own, safer = (
-        next(near for near in audit.neighbours if near.n_components == audit.n_components),
-        audit.safer,
-    )
+    own = next(near for near in audit.neighbours if near.n_components == audit.n_components)
+    safer = audit.safer
     if safer is None:
         return f"No nearby k is safer than k = {audit.n_components}."
     points = 100 * (safer.explained_variance - own.explained_variance)

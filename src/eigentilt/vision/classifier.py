@@ -48,8 +48,8 @@ class Classifier:
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
         self._state: list[object] = []
-        self._identities: dict[tuple[object, ...], Identity] = {}
-        self._paths = FastPaths(module, self._plain)
+        self._identities: dict[tuple[object, ...], Identity]
+        self._paths: FastPaths
         self.refresh()
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -100,7 +100,6 @@ class Classifier:
 
     @torch.no_grad()
     def identity(self, image_shape: tuple[int, ...]) -> Identity:
-        self.refresh()
         settings = (self.mean, self.std, self.preprocessing)
         if (key := (image_shape, *settings)) not in self._identities:
             response = tuple(self(fixed_pattern(image_shape))[0, :16].tolist())

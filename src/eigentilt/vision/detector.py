@@ -58,7 +58,6 @@ class Detector:
     calibration: Calibration
 
     def __post_init__(self) -> None:
-        ready(self.model)
         self._require_same_model()
 
     def scan(self, images: Tensor, false_alarm_rate: float = 0.05) -> list[Verdict]:
@@ -90,4 +89,4 @@ class Detector:
         return images
 
     def _require_same_model(self) -> None:
-        self.calibration.model.require_same(self.model.identity(self.calibration.image_shape))
+        self.calibration.model.require_same(ready(self.model).identity(self.calibration.image_shape))

@@ -84,7 +84,7 @@ class FastPaths:
         return self._quantised[key]
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
-        example = example[:1].detach().clone()
+        example = example[:1].detach()
         expected = self._plain(example)
         return bool(
             (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()

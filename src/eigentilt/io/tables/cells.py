@@ -21,9 +21,9 @@ def read_cells(text: str, layout: Layout, *, parse_plain_numbers: bool) -> pl.Da
     if '"' in text:  # Polars sees a quote only at the very start of a cell
         text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
 
-    def read(body: str, types: list[type[pl.DataType]], *, truncate: bool = False) -> pl.DataFrame:
+    def read(types: list[type[pl.DataType]], *, truncate: bool = False) -> pl.DataFrame:
         schema = {str(at): dtype for at, dtype in enumerate(types)}
-        source = f"{separator.join(schema)}\n{body}".encode()  # a header of our own fixes the width
+        source = f"{separator.join(schema)}\n{text}".encode()  # a header of our own fixes the width
         cells = pl.read_csv(source, separator=separator, schema=schema, truncate_ragged_lines=truncate)
         return cells.with_row_index(LINE, layout.first_line + 1)
 
@@ -31,15 +31,15 @@ def read_cells(text: str, layout: Layout, *, parse_plain_numbers: bool) -> pl.Da
     if parse_plain_numbers and not decimal_commas:
         plain = [all(is_number(row[at]) for row in layout.sample if at < len(row)) for at in range(width)]
         with suppress(pl.exceptions.PolarsError):  # four times faster, but a later cell may not be plain
-            return read(text, [pl.Float64 if is_plain else pl.String for is_plain in plain])
+            return read([pl.Float64 if is_plain else pl.String for is_plain in plain])
     with suppress(pl.exceptions.PolarsError):
-        return read(text, [pl.String] * width)
+        return read([pl.String] * width)
 
     for line, row in split_rows(text.split("\n"), separator).items():
         if any(row[width:]):
             raise InputError(f"line {layout.first_line + line + 1} has more cells than the {width} columns.")
     try:
-        return read(text, [pl.String] * width, truncate=True)  # only empty cells are cut off
+        return read([pl.String] * width, truncate=True)  # only empty cells are cut off
     except pl.exceptions.PolarsError as error:
         raise InputError("a quotation mark is not closed, or stands inside a cell.") from error
 

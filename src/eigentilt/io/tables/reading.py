@@ -30,8 +30,8 @@ def read_table(
     try:
         table, row_names = parse_samples(_text(path, encoding), exclude, list(na), header, decimal)
         if transpose:
-            table = replace(table, values=table.values.T, columns=row_names)
-            table = table.without(np.isin(row_names, exclude), "excluded")
+            table = replace(table, values=table.values.T, columns=row_names.to_list())
+            table = table.without(np.isin(table.columns, exclude), "excluded")
         if unknown := [name for name in exclude if name not in table.left_out]:
             raise InputError(f'there is no column "{unknown[0]}" to exclude. It has {listed(table.columns)}.')
         table = _complete(table, missing)

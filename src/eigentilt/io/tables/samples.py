@@ -19,7 +19,7 @@ _COUNTER_NAME = re.compile(r"index|row|no\.?|#|date|time|timestamp|unnamed: \d+"
 
 def parse_samples(
     text: str, exclude: Sequence[str], na: list[str], header: bool | None, decimal: Decimal | None
-) -> tuple[Table, list[str]]:
+) -> tuple[Table, pl.Series]:
     """The numeric columns, with NaN for missing cells, and a name for each row."""
     layout = find_layout(text, header)
     cells = read_cells(text, layout, parse_plain_numbers=decimal != "comma")
@@ -50,7 +50,7 @@ def parse_samples(
     values = numbers.values[:, data] if reasons else numbers.values
     labels = next((column for column, reason in reasons.items() if reason in ("row names", "text")), None)
     named_by = pl.int_range(len(cells), eager=True) if labels is None else cells.to_series(labels)
-    row_names = named_by.cast(pl.String).fill_null("").to_list()
+    row_names = named_by.cast(pl.String).fill_null("")
 
     # Lines at the end with a label and no number, such as a source, are no samples.
     end = len(values) - int(np.isnan(values[::-1]).all(axis=1).argmin())
@@ -74,15 +74,18 @@ def _why_not_data(numbers: Numbers, column: int, name: str) -> str | None:
         if numbers.dressed_up[:, column].any():
             return None
         return "text" if numbers.words[:, column].any() else "empty"
-    if name.lower() == "id" and len(
-        np.unique(values[np.isfinite(values) & (values == values.round())])
-    ) == len(values):
+    if name.lower() == "id" and _are_distinct_integers(values):
         return "row names"
     if len(values) < 3 or not values[1] > values[0] or not np.isfinite(values).all():
         return None
     steps = np.diff(values)
     counts = len(values) >= 8 and values[0].is_integer() and (steps == 1).all()
     return "row counter" if counts or (_COUNTER_NAME.fullmatch(name) and (steps > 0).all()) else None
+
+
+def _are_distinct_integers(values: Array) -> bool:
+    whole = np.isfinite(values) & (values == values.round())
+    return bool(whole.all()) and len(np.unique(values)) == len(values)
 
 
 def _ends_with_totals(values: Array) -> bool:
