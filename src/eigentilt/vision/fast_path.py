@@ -54,15 +54,15 @@ class FastPaths:
         torch.empty(30 * 2**20, dtype=torch.uint8)
         self._plain = plain
         self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
-        self._floating: dict[tuple[torch.dtype, bool, torch.Size], Forward] = {}
+        self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
         self._quantised: dict[torch.Size, Forward | None] = {}
 
-    def floating(self, dtype: torch.dtype, example: Tensor, *, gradients: bool = False) -> Forward:
+    def floating(self, dtype: torch.dtype, example: Tensor) -> Forward:
         """The fastest copy that reproduces the original on `example`, or else the original."""
-        key = (dtype, gradients, example.shape[1:])
+        key = (dtype, example.shape[1:])
         if key not in self._floating:
             self._floating[key] = self._plain
-            for build in self._candidates(dtype, gradients):
+            for build in self._candidates(dtype):
                 with _attempt():
                     if self._reproduces(forward := _forward(build(), dtype), example, dtype):
                         self._floating[key] = forward
@@ -90,12 +90,11 @@ class FastPaths:
             (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
         )
 
-    def _candidates(self, dtype: torch.dtype, gradients: bool) -> Iterator[Callable[[], nn.Module]]:
+    def _candidates(self, dtype: torch.dtype) -> Iterator[Callable[[], nn.Module]]:
         if (network := self._network) is None:
             return
         if graph := self._folded:
-            if not gradients:
-                yield lambda: with_fused_convolutions(_cast(graph, dtype))
+            yield lambda: with_fused_convolutions(_cast(graph, dtype))
             yield lambda: _channels_last(_cast(graph, dtype))
         yield lambda: _channels_last(_cast(network, dtype))
 

@@ -3,16 +3,17 @@
 import operator
 from collections.abc import Callable
 from copy import deepcopy
-from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from timm.layers import BatchNormAct2d
-from torch import Tensor, fx, nn
+from timm.models.vgg import ConvMlp
+from torch import fx, nn
 from torch.fx.experimental.optimization import fuse
 
+from eigentilt.vision.convolution import FusedConvolution
+
 Network = TypeVar("Network", bound=nn.Module)
-MOST_SHAPES = 4  # packed copies of its weights that a layer keeps
 
 
 def frozen_copy(network: Network, dtype: torch.dtype) -> Network:
@@ -32,6 +33,8 @@ def folded(module: nn.Module) -> fx.GraphModule:
             norm = nn.BatchNorm2d(layer.num_features, layer.eps, affine=layer.affine).eval()
             norm.load_state_dict(layer.state_dict(), strict=False)
             module.set_submodule(name, nn.Sequential(norm, layer.act))
+        elif type(layer) is ConvMlp:  # it branches on its input's size, which tracing can't follow
+            module.set_submodule(name, nn.Sequential(layer.fc1, layer.act1, layer.fc2, layer.act2))
     traced = fx.symbolic_trace(module)
     for node in list(traced.graph.nodes):
         if _is(traced, node, nn.Identity) or _is(traced, node, nn.Dropout):
@@ -43,7 +46,7 @@ def folded(module: nn.Module) -> fx.GraphModule:
 
 
 def with_fused_convolutions(network: fx.GraphModule) -> fx.GraphModule:
-    """Let each convolution do the residual sum and the ReLU after it. In place, and without gradients."""
+    """Let each convolution do the residual sum and the ReLU after it. In place."""
     graph = network.graph
     for node in [node for node in graph.nodes if _is(network, node, nn.Conv2d)]:
         convolution = network.get_submodule(node.target)
@@ -71,28 +74,6 @@ def final_linear_layer(network: fx.GraphModule) -> str | None:
     """The name of the linear layer that gives the logits, if one does."""
     (logits,) = network.graph.output_node().args
     return str(logits.target) if isinstance(logits, fx.Node) and _is(network, logits, nn.Linear) else None
-
-
-class FusedConvolution(nn.Module):
-    """oneDNN's convolution with post-operations, as torch.compile emits it, without the compiler."""
-
-    def __init__(self, convolution: nn.Conv2d, *, relu: bool) -> None:
-        super().__init__()
-        self.weight, self.bias = convolution.weight, convolution.bias
-        self.geometry = (convolution.padding, convolution.stride, convolution.dilation, convolution.groups)
-        self.relu = relu
-        self.packed = lru_cache(MOST_SHAPES)(self._pack)
-
-    def _pack(self, shape: torch.Size) -> Any:
-        """The best weight layout depends on the input's shape, and a wrong one is redone on every call."""
-        return torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, shape)
-
-    def forward(self, images: Tensor, residual: Tensor | None = None) -> Any:
-        convolve = torch.ops.mkldnn._convolution_pointwise
-        operands = (self.packed(images.shape), self.bias, *self.geometry)
-        if residual is None:
-            return convolve(images, *operands, "relu" if self.relu else "none", [], "")
-        return convolve.binary(images, residual, *operands, "add", 1.0, "relu" if self.relu else None, [], "")
 
 
 def _is(network: fx.GraphModule, node: fx.Node, kind: type[nn.Module]) -> bool:

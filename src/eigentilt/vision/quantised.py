@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.vision.fusion import MOST_SHAPES, FusedConvolution
+from eigentilt.vision.convolution import MOST_SHAPES, FusedConvolution
 
 
 class Grid(NamedTuple):
