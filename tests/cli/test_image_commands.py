@@ -6,32 +6,14 @@ import sys
 
 import pytest
 from PIL import Image
-from toys import linear_network, pictures
+from toys import pictures
 
 from eigentilt import vision
-from eigentilt.io.images import load_images, write_png
+from eigentilt.io.images import load_images
 
 
 def records(result):
     return [json.loads(line) for line in result.out.splitlines()]
-
-
-@pytest.fixture
-def toy_model(monkeypatch):
-    """Stands in for every timm model, where a test is about files and not about networks."""
-    model = vision.Classifier(
-        linear_network(), preprocessing=vision.Preprocessing((24, 24)), name="test_resnet"
-    )
-    for place in ("eigentilt.vision", "eigentilt.io.detectors"):
-        monkeypatch.setattr(f"{place}.load_classifier", lambda name, **_: model)
-    return model
-
-
-@pytest.fixture
-def clean(tmp_path):
-    for number, image in enumerate(pictures(30)):
-        write_png(tmp_path / "clean" / f"{number}.png", image)
-    return tmp_path / "clean"
 
 
 def test_attacked_photographs_fool_the_model_as_saved_and_are_flagged(
@@ -82,6 +64,49 @@ def test_kp_gives_the_python_result(eigentilt, toy_model, clean):
     ]
 
 
+def test_the_kp_report_shows_each_image_and_keeps_names_as_text(eigentilt, toy_model, clean, tmp_path):
+    toy_model.class_names = [f"<b>${number}^" for number in range(5)]
+    source = (clean / "3.png").rename(clean / "<script>.png")
+    (record,) = records(eigentilt("kp", source, "--report", tmp_path / "kp.html", "--json"))
+    assert record == pytest.approx(records(eigentilt("kp", source, "--json"))[0], abs=1e-5)
+    page = (tmp_path / "kp.html").read_text()
+    assert f"Rank {record['k']} = k" in page
+    assert "&lt;script&gt;.png" in page
+    assert "<script>" not in page
+    assert "<b>$" not in page
+
+
+@pytest.mark.parametrize(
+    "options", ["deepfool", "cw --confidence 2", "jsma --theta 1/5", "fgsm --budget 8/255", "pgd --norm l2"]
+)
+def test_each_method_writes_files_that_the_manifest_describes(eigentilt, toy_model, clean, tmp_path, options):
+    assert eigentilt("attack", clean, "--out", tmp_path / "out", "--method", *options.split()).status == 0
+    manifest = json.loads((tmp_path / "out" / "manifest.json").read_text())
+    assert manifest["attack"]["method"] == options.split()[0]
+    for entry in manifest["images"]:
+        before, after = load_images([entry["source"], tmp_path / "out" / entry["file"]], toy_model)
+        probabilities, change = toy_model.module(after[None]).detach().softmax(dim=1)[0], after - before
+        assert probabilities.argmax() == entry["label"] != entry["original_label"]
+        measured = [probabilities.max(), change.any(dim=0).sum(), change.norm(), change.abs().max()]
+        assert [entry[key] for key in ("confidence", "l0", "l2", "linf")] == pytest.approx(
+            list(map(float, measured)), abs=1e-4
+        )
+
+
+@pytest.mark.usefixtures("toy_model")
+def test_the_papers_detector_is_trained_and_used_like_any_other(eigentilt, clean, tmp_path):
+    eigentilt("attack", clean, "--out", tmp_path / "attacked", "--method", "deepfool")
+    training = ["--method", "kp", "--attacked", tmp_path / "attacked"]
+    assert eigentilt("calibrate", clean, "--out", tmp_path / "d.json", *training).status == 0
+    assert json.loads((tmp_path / "d.json").read_text())["calibration"]["scorer"]["kind"] == "kp"
+    scan = ["--detector", tmp_path / "d.json", "--json", "--false-alarm-rate", "0.2"]
+    flags = [
+        sum(record["flagged"] for record in records(eigentilt("scan", folder, *scan)))
+        for folder in (clean, tmp_path / "attacked")
+    ]
+    assert flags[0] < 10 < flags[1]
+
+
 @pytest.mark.usefixtures("toy_model")
 def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_path):
     other = shutil.copytree(clean, tmp_path / "other")
@@ -112,6 +137,14 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("attack clean --out out --budget 4", "4/255"),
         ("attack clean --out out --target 99", "0 to 4"),
         ("attack clean --out out --method magic", "pgd"),
+        ("attack clean --out out --method deepfool --target 1", "deepfool takes no target"),
+        ("attack clean --out out --method cw --budget 1", "cw takes no budget"),
+        ("calibrate clean --out d.json --attacked clean", "Only --method kp"),
+        ("kp clean --report clean/0.png", "must end in .html"),
+        ("evaluate clean --out out --suite magic", "It has deepfool"),
+        ("evaluate clean --out clean", "inside it"),
+        ("evaluate clean/0.png --out .", "inside it"),
+        ("evaluate clean --out out --labels clean/0.png", "names the columns"),
     ],
 )
 def test_unusable_input_gets_one_line_and_status_2(eigentilt, clean, monkeypatch, command, message):

@@ -8,6 +8,7 @@ from torch import nn
 from toys import linear_network, pictures, residual_network
 
 from eigentilt import InputError, vision
+from eigentilt.vision.convolution import FusedConvolution
 from eigentilt.vision.fast_path import fastest_dtype, processor_has
 
 IMAGES = pictures(4, 32)
@@ -51,6 +52,29 @@ def test_resnet50_takes_the_fast_paths_that_this_processor_has(resnet50):
     assert ("mkldnn::_convolution_pointwise" in operations) == torch.backends.mkldnn.is_available()
     assert ("onednn::qconv_pointwise" in operations) == processor_has("avx512_vnni", "avx_vnni")
     assert torch.equal(rough[-1], exact) == (fastest_dtype() == torch.float32)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kernel_size": 3, "padding": 1},
+        {"kernel_size": (1, 5), "padding": (0, 1), "dilation": 2},
+        {"kernel_size": 1, "stride": 2},
+        {"kernel_size": 1, "stride": 2, "padding": 1},
+        {"kernel_size": 3, "stride": 2},
+        {"kernel_size": 3, "groups": 2},
+        {"kernel_size": 1, "padding": 2},
+        {"kernel_size": (9, 10)},
+    ],
+)
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_a_fused_convolution_has_the_plain_ones_gradients(settings, inputs):
+    torch.manual_seed(0)
+    plain, images = nn.Conv2d(4, 6, **settings).requires_grad_(False), torch.randn(2, 4, 9, 10)
+    values = [images.requires_grad_(), torch.randn_like(plain(images)).requires_grad_()][:inputs]
+    results = FusedConvolution(plain, relu=True)(*values), (plain(images) + sum(values[1:])).relu()
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(result.square().sum(), values) for result in results))
 
 
 def test_changed_weights_are_used():
@@ -104,6 +128,7 @@ def test_a_function_may_return_an_array():
         (linear_network(24), IMAGES, "gave no logits for images of shape"),
         (nn.Sequential(nn.Dropout(), linear_network(32)), IMAGES, "training mode"),
         (nn.Sequential(linear_network(32), nn.Softmax(dim=1)), IMAGES, "probabilities"),
+        (lambda images: (1e3 * linear_network(32)(images)).softmax(dim=1), IMAGES, "probabilities"),
         (lambda images: linear_network(32)(images).view(1, -1), IMAGES, "N × classes"),
         (lambda images: (linear_network(32)(images), None), IMAGES, "logits alone"),
         (linear_network(32).double(), IMAGES, r"\.float\(\)"),

@@ -120,12 +120,13 @@ def test_another_image_size_is_refused(detector):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=2), "format version"),
+        (lambda file: file.update(version=3), "format version"),
+        (lambda file: file["calibration"].update(sketches="AAAA"), "a sketch of each"),
         (lambda file: file.pop("format"), "not a detector file"),
         (lambda file: file["calibration"]["scores"].pop(), "40 rising scores"),
         (lambda file: file["calibration"]["scores"].append(float("nan")), "damaged at calibration.scores"),
-        (lambda file: file["calibration"]["tails"][0]["knots"].reverse(), "rising knots"),
-        (lambda file: file["calibration"].pop("probes"), "damaged at calibration.probes"),
+        (lambda file: file["calibration"]["scorer"]["tails"][0]["knots"].reverse(), "rising knots"),
+        (lambda file: file["calibration"].pop("scorer"), "damaged at calibration.scorer"),
     ],
 )
 def test_a_damaged_file_is_refused(detector, damage, message, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 import torch
@@ -68,3 +70,14 @@ def test_resnet50_on_a_photograph_and_on_the_decision_boundary(resnet50, photogr
         middle = (near + far) / 2
         near, far = (middle, far) if resnet50(middle).argmax() == label else (near, middle)
     assert_same_as_algorithm_1(resnet50, resnet50, torch.cat([clean, far]))
+
+
+def test_the_curve_is_the_models_answer_at_each_rank_and_has_the_same_point():
+    network, images = linear_network(), pictures(5)
+    model = vision.Classifier(network)
+    for image, curve, point in zip(
+        images, vision.kp_curves(model, images), vision.kp_points(model, images), strict=True
+    ):
+        assert asdict(curve.point) == pytest.approx(asdict(point), abs=1e-4)
+        rebuilt = torch.cat([vision.reconstruct_rows(image[None], rank) for rank in range(25)])
+        torch.testing.assert_close(curve.probabilities, network(rebuilt).softmax(dim=1), atol=1e-4, rtol=0)

@@ -15,6 +15,7 @@ COMMANDS = {
     "scan": "Screen images for adversarial tampering: a verdict for each.",
     "calibrate": "Make a detector from clean images like your own.",
     "attack": "Write adversarial PNG files and a manifest.",
+    "evaluate": "Attack a model on your images, and measure a detector.",
     "kp": "The (k, p) point of Jere et al. for each image.",
 }
 

@@ -3,9 +3,9 @@
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, described, for_each_image, image_files
+from eigentilt.cli.image_run import DEFAULT_MODEL, for_each_image, image_files
 from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, print_result
 from eigentilt.errors import InputError
 
@@ -13,12 +13,15 @@ from eigentilt.errors import InputError
 def attack(
     *images: Path,
     out: Path,
-    method: Literal["pgd"] = "pgd",
+    method: Literal["pgd", "fgsm", "deepfool", "cw", "jsma"] = "pgd",
     model: str = DEFAULT_MODEL,
-    budget: str = "4/255",
-    steps: int = 10,
+    budget: str | None = None,
+    norm: Literal["linf", "l2"] | None = None,
+    confidence: float | None = None,
+    theta: str | None = None,
+    steps: int | None = None,
     target: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     json: bool = False,
 ) -> int:
     """Write adversarial PNG files and a manifest. A file is written only if it fools the model as saved.
@@ -34,33 +37,40 @@ def attack(
     model
         A timm model.
     budget
-        The largest change of any value in the resized picture, where 1 is the whole range.
+        For pgd and fgsm, the largest change of the resized picture, whose values run from 0 to 1: by default
+        4/255 in L∞ and 2 in L2. For jsma, the share of pixels that may change: by default 0.1.
+    norm
+        For pgd, how the budget is measured: by default linf.
+    confidence
+        For cw, the lead in logits that the new class must have: by default 0.
+    theta
+        For jsma, how far one step moves a value: by default 0.1.
     steps
-        Gradient steps.
+        Gradient steps: by default 10 for pgd and 20 for cw, and at most 50 for deepfool and 200 for jsma.
     target
-        The class index to reach. Without it, any other class will do.
+        The class index to reach, for all but deepfool. Without it, any other class will do.
     seed
-        For the random start.
+        For pgd's random start.
     json
         Write each file's manifest entry as a JSON object.
     """
-    settings: dict[str, Any] = {"budget": _fraction(budget), "steps": steps, "target": target, "seed": seed}
+    given = {"budget": _fraction(budget), "theta": _fraction(theta), "norm": norm, "confidence": confidence}
+    given |= {"steps": steps, "target": target, "seed": seed}
     files = image_files(images)
     from eigentilt.io.manifests import MANIFEST, AttackFolder
-    from eigentilt.vision import attacks, load_classifier
+    from eigentilt.vision import Attack, load_classifier
 
+    chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
     classifier = load_classifier(model)
-    folder = AttackFolder(out, classifier, {"method": method} | settings)
-    work = partial(getattr(attacks, method), classifier, **settings)
+    folder = AttackFolder(out, classifier, {"method": method} | chosen.settings)
+    work = partial(chosen, classifier)
     try:
-        for file, outcome in for_each_image(files, classifier, work, doing="Attacking", batch_size=4):
+        for file, outcome in for_each_image(files, classifier, work, doing="Attacking", batch_size=16):
             if isinstance(outcome, InputError):
                 entry, line = folder.add_error(file, str(outcome)), f"error   {outcome}"
             else:
                 entry = folder.add(file, outcome)
-                before, after = (
-                    described(classifier, label) for label in (outcome.original_label, outcome.label)
-                )
+                before, after = map(classifier.described, (outcome.original_label, outcome.label))
                 verdict = "fooled" if outcome.success else "failed"
                 line = f"{verdict}  {file.path}: {before} → {after}, {outcome.confidence:.0%} sure"
             print_result(entry if json else line)
@@ -74,8 +84,8 @@ def attack(
     return UNUSABLE_INPUT if any("error" in entry for entry in folder.entries) else 0
 
 
-def _fraction(text: str) -> float:
+def _fraction(text: str | None) -> float | None:
     try:
-        return float(Fraction(text))
+        return None if text is None else float(Fraction(text))
     except (ValueError, ZeroDivisionError, OverflowError) as error:
-        raise InputError(f'The budget must be a number or a fraction such as 4/255, not "{text}".') from error
+        raise InputError(f'"{text}" is not a number, or a fraction such as 4/255.') from error

@@ -1,21 +1,20 @@
 """eigentilt calibrate"""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, for_each_image, image_files
-from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, note, paragraph, printable
+from eigentilt.cli.image_run import DEFAULT_MODEL, Reader, image_files
+from eigentilt.cli.progress import progress_bars
+from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, paragraph, printable
 from eigentilt.errors import InputError
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 def calibrate(
     *images: Path,
     out: Path,
     model: str = DEFAULT_MODEL,
+    method: Literal["probes", "kp"] = "probes",
+    attacked: list[Path] | None = None,
     false_alarm_rate: float = 0.05,
     description: str | None = None,
 ) -> int:
@@ -29,12 +28,20 @@ def calibrate(
         The detector file to write. It may replace an earlier one, but no other file.
     model
         A timm model.
+    method
+        `kp` is the detector of Jere et al.: AdaBoost on the (k, p) point. It is much slower, and misses
+        confident attacks.
+    attacked
+        For `kp`, a folder of attacked images to train on; the option can be repeated. Without it, a third
+        of the clean images are attacked with DeepFool, Carlini–Wagner and JSMA.
     false_alarm_rate
         The rate to check the sample's size against. The detector serves any rate that its size allows.
     description
         What the images are. Every scan shows it. By default, the names of the files or folders.
     """
-    files = image_files(images)
+    if attacked and method != "kp":
+        raise InputError("Only --method kp trains on attacked images. The default needs clean ones alone.")
+    files, attacked_files = image_files(images), image_files(attacked) if attacked else None
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector
@@ -47,18 +54,19 @@ def calibrate(
             read_calibration(out)
         except InputError as error:
             raise InputError(f"{out}: it exists and is not a detector file. Name another.") from error
-    classifier, unreadable = vision.load_classifier(model), []
-
-    def batches() -> Iterator["Tensor"]:
-        for file, image in for_each_image(files, classifier, list, doing="Calibrating", batch_size=8):
-            if isinstance(image, InputError):
-                unreadable.append(file)
-                note(f"Left out {image}")
-            else:
-                yield image[None]
-
+    classifier = vision.load_classifier(model)
+    reader = Reader(classifier)
+    clean = (image[None] for _, image in reader.named(files, "Calibrating"))
     names = ", ".join(path.resolve().name for path in images[:3]) + (", …" if len(images) > 3 else "")
-    detector = vision.calibrate(classifier, batches(), description=printable(description or names))
+    description = printable(description or names)
+    if method == "probes":
+        detector = vision.calibrate(classifier, clean, description=description)
+    else:
+        given = attacked_files and (image[None] for _, image in reader.named(attacked_files, "Training"))
+        with progress_bars() as progress:
+            detector = vision.train_kp_detector(
+                classifier, clean, given or None, description=description, progress=progress
+            )
     calibration = detector.calibration
     low, high = calibration.rate_interval(false_alarm_rate)
     save_detector(detector, out)
@@ -66,7 +74,7 @@ def calibrate(
     ranked = len(calibration.scores)
     for text in (
         f"Wrote {out} for {classifier.name}, from {calibration.n_images:,} clean images: "
-        f"{calibration.n_images - ranked:,} fit the signals and {ranked:,} are ranked. "
+        f"{calibration.n_images - ranked:,} fit the score and {ranked:,} are ranked. "
         f"Dropped {counted(calibration.n_duplicates, 'duplicate')}.",
         f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true rate "
         f"between {100 * low:.2g}% and {100 * high:.2g}% (95% interval). More images narrow it.",
@@ -74,4 +82,4 @@ def calibrate(
         "those, so new images would raise more alarms.",
     ):
         print(paragraph(text))
-    return UNUSABLE_INPUT if unreadable else 0
+    return UNUSABLE_INPUT if reader.unreadable else 0

@@ -1,15 +1,14 @@
-"""What the image commands share: finding files, reading them in batches, and showing progress."""
+"""What the image commands share: finding files, reading them in batches, and choosing the detector."""
 
 import logging
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import counted, note
 from eigentilt.errors import InputError, needs_extra
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths
     from torch import Tensor
 
     from eigentilt.io.folders import ImageFile
-    from eigentilt.vision import Classifier
+    from eigentilt.vision import Classifier, Detector
 
 DEFAULT_MODEL = "resnet50.tv_in1k"
 Result = TypeVar("Result")
@@ -47,7 +46,7 @@ def for_each_image(
     model: "Classifier",
     work: Callable[["Tensor"], Sequence[Result]],
     *,
-    doing: str,
+    doing: str | None,
     batch_size: int,
 ) -> Iterator[tuple["ImageFile", Result | InputError]]:
     """Each file with its result, or with the reason that it can't be read. Memory holds one batch."""
@@ -64,44 +63,39 @@ def for_each_image(
             return error
 
     with (
-        _progress(doing, len(files)) as advance,
+        progress_bars() as progress,
         ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers,
     ):
         for start in range(0, len(files), batch_size):
+            if doing:
+                progress(doing, start, len(files))
             batch = files[start : start + batch_size]
             images = list(readers.map(read, batch))
             readable = [image for image in images if not isinstance(image, InputError)]
             results = iter(work(torch.stack(readable)) if readable else ())
             for file, image in zip(batch, images, strict=True):
                 yield file, image if isinstance(image, InputError) else next(results)
-            advance(len(batch))
+        if doing:
+            progress(doing, len(files), len(files))
 
 
-def described(model: "Classifier", label: int) -> str:
-    name = model.class_name(label)
-    return f"{name} ({label})" if name else f"class {label}"
+class Reader:
+    """For commands that take all their images at once. A file that can't be read is named and left out."""
+
+    def __init__(self, model: "Classifier") -> None:
+        self._model, self.unreadable = model, 0
+
+    def named(self, files: Sequence["ImageFile"], doing: str | None = None) -> Iterator[tuple[str, "Tensor"]]:
+        for file, image in for_each_image(files, self._model, list, doing=doing, batch_size=8):
+            if isinstance(image, InputError):
+                self.unreadable += 1
+                note(f"Left out {image}")
+            else:
+                yield str(file.path), image
 
 
-@contextmanager
-def _progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+def detector_for(path: Path | None, model: str | None) -> "Detector":
+    from eigentilt.io.detectors import load_detector, shipped_detector
+    from eigentilt.vision import load_classifier
 
-    progress = Progress(
-        doing,
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True, soft_wrap=True),
-        redirect_stdout=sys.stdout.isatty(),  # results that are piped must stay on standard output
-        refresh_per_second=2,
-    )
-    task = progress.add_task(doing, total=total)
-    progress.start()
-    try:
-        yield lambda count: progress.advance(task, count)
-    finally:
-        progress.live.transient = not progress.finished  # an error's message then stands alone
-        progress.live.stop()
-        if progress.finished and not progress.console.is_interactive:
-            progress.console.line()
+    return load_detector(path, model) if path else shipped_detector(load_classifier(model or DEFAULT_MODEL))

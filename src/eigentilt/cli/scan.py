@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, described, for_each_image, image_files
+from eigentilt.cli.image_run import detector_for, for_each_image, image_files
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, counted, note, print_result
 from eigentilt.errors import InputError
 
@@ -36,14 +36,9 @@ def scan(
         Write one JSON object for each file.
     """
     files = image_files(images)
-    from eigentilt.io.detectors import load_detector, shipped_detector
-    from eigentilt.vision import load_classifier
     from eigentilt.vision.conformal import check_rate
 
-    if detector is None:
-        screen = shipped_detector(load_classifier(model or DEFAULT_MODEL))
-    else:
-        screen = load_detector(detector, model)
+    screen = detector_for(detector, model)
     classifier, calibration = screen.model, screen.calibration
     check_rate(false_alarm_rate, calibration.n_images)
     source = str(detector or f"shipped for {classifier.name}")
@@ -64,7 +59,7 @@ def scan(
                 "label_name": classifier.class_name(result.label),
                 "calibration": source,
             }
-            line = f"p = {result.p_value:.3f}  {file.path}: {described(classifier, result.label)}"
+            line = f"p = {result.p_value:.3f}  {file.path}: {classifier.described(result.label)}"
         tally[verdict] += 1
         print_result(
             {"file": str(file.path), "verdict": verdict} | record if json else f"{verdict:<8} {line}"

@@ -17,10 +17,12 @@ SHIPPED = Path(__file__).parent / "calibrations"
 
 @dataclass(frozen=True)
 class _DetectorFile:
-    __pydantic_config__: ClassVar = ConfigDict(extra="forbid", allow_inf_nan=False)
+    __pydantic_config__: ClassVar = ConfigDict(
+        extra="forbid", allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64"
+    )
 
     format: Literal["eigentilt-detector"]
-    version: Literal[1]
+    version: Literal[2]
     calibration: Calibration
 
 
@@ -28,7 +30,7 @@ _FILE = TypeAdapter(_DetectorFile)
 
 
 def save_detector(detector: Detector, path: str | Path) -> None:
-    contents = _DetectorFile("eigentilt-detector", 1, detector.calibration)
+    contents = _DetectorFile("eigentilt-detector", 2, detector.calibration)
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
 
 
@@ -67,7 +69,7 @@ def read_calibration(path: Path) -> Calibration:
         if "" in problems or "format" in problems:
             cause = "it is not a detector file, or it is cut short. eigentilt calibrate makes one"
         elif "version" in problems:
-            cause = "its format version is not one that this eigentilt reads. Upgrade eigentilt"
+            cause = "this eigentilt reads format version 2 only. Upgrade it, or calibrate again"
         else:
             place, problem = next(iter(problems.items()))
             cause = f"it is damaged at {place} ({problem['msg'].rstrip('.')})"

@@ -13,6 +13,7 @@ from eigentilt.errors import InputError, ModelError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.folders import find_images, readable_formats
 from eigentilt.vision import Classifier, Preprocessing
+from eigentilt.vision.preprocessing import as_picture
 
 
 def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
@@ -49,9 +50,8 @@ def read_image(path: Path, preprocessing: Preprocessing) -> Tensor:
 
 
 def write_png(path: Path, image: Tensor) -> None:
-    levels = (image * 255).round().to(torch.uint8).permute(1, 2, 0).squeeze(2)
     encoded = io.BytesIO()
-    Image.fromarray(levels.numpy()).save(encoded, "PNG", compress_level=1)
+    as_picture(image).save(encoded, "PNG", compress_level=1)
     write_whole(path, encoded.getvalue())
 
 

@@ -1,7 +1,7 @@
 """An attack's output folder: a PNG for each success, and a manifest of every attempt."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
@@ -36,9 +36,7 @@ class AttackFolder:
         name = self._free_name(source.relative) if outcome.success else None
         if name:
             write_png(self.folder / name, outcome.image)
-        facts = {
-            field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "image"
-        }
+        facts = asdict(outcome.facts())
         self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
         return self.entries[-1]
 

@@ -7,21 +7,31 @@ with needs_extra("vision"):
     from eigentilt.vision.calibration import calibrate
     from eigentilt.vision.classifier import Classifier
     from eigentilt.vision.detector import Detector, Verdict
+    from eigentilt.vision.evaluation import STANDARD_SUITE, Attack, Evaluation, evaluate
     from eigentilt.vision.kp import KPPoint, kp_points
+    from eigentilt.vision.kp_curve import KPCurve, kp_curves
+    from eigentilt.vision.kp_training import train_kp_detector
     from eigentilt.vision.preprocessing import Preprocessing
     from eigentilt.vision.pretrained import load_classifier
     from eigentilt.vision.reconstruction import reconstruct_patches, reconstruct_rows
 
 __all__ = [
+    "STANDARD_SUITE",
+    "Attack",
     "Classifier",
     "Detector",
+    "Evaluation",
+    "KPCurve",
     "KPPoint",
     "Preprocessing",
     "Verdict",
     "attacks",
     "calibrate",
+    "evaluate",
+    "kp_curves",
     "kp_points",
     "load_classifier",
     "reconstruct_patches",
     "reconstruct_rows",
+    "train_kp_detector",
 ]

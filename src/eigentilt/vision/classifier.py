@@ -70,9 +70,7 @@ class Classifier:
         """Logits in the processor's fastest precision, with gradients if the images ask for them."""
         inputs = self._normalised(images)
         with torch.set_grad_enabled(inputs.requires_grad):
-            return _checked(
-                self._paths.floating(fastest_dtype(), inputs, gradients=inputs.requires_grad)(inputs)
-            )
+            return _checked(self._paths.floating(fastest_dtype(), inputs)(inputs))
 
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
         """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""
@@ -88,6 +86,10 @@ class Classifier:
 
     def class_name(self, label: int) -> str | None:
         return None if self.class_names is None else self.class_names[label]
+
+    def described(self, label: int) -> str:
+        name = self.class_name(label)
+        return f"{name} ({label})" if name else f"class {label}"
 
     def refresh(self) -> None:
         """Drop what was derived from a module that has changed since. Each public entry calls this."""
@@ -151,6 +153,6 @@ def _refuse_unusable(module: nn.Module) -> None:
 def _checked(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
         raise ModelError("The classifier gave logits that are not finite.")
-    if logits.min() > 0 and ((logits.sum(dim=1) - 1).abs() < 1e-6).all():
+    if logits.min() >= 0 and ((logits.sum(dim=1) - 1).abs() < 1e-5).all():
         raise ModelError("The classifier gives probabilities. Pass it without its final softmax.")
     return logits

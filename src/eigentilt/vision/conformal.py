@@ -20,10 +20,14 @@ def p_value(score: float, sorted_clean_scores: Sequence[float]) -> float:
     return (1 + ranked - bisect_left(sorted_clean_scores, score)) / (ranked + 1)
 
 
-def check_rate(rate: float, n_images: int) -> None:
-    """Refuse a rate at which no image could ever be flagged."""
+def require_share(rate: float) -> None:
     if not 1e-12 < rate < 1:
         raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.05, not {rate}.")
+
+
+def check_rate(rate: float, n_images: int) -> None:
+    """Refuse a rate at which no image could ever be flagged."""
+    require_share(rate)
 
     def allows(count: int) -> bool:
         return count >= LEAST_IMAGES and 1 / (count - count_fitted(count) + 1) <= rate

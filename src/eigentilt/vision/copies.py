@@ -1,25 +1,58 @@
-"""Find copies of one picture, re-saved and resized ones too. They would overstate a sample's size."""
+"""Recognise a picture again: exactly by its digest, and re-saved, resized or attacked by its sketch."""
 
+import hashlib
+from functools import cache
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Root-mean-square distances between thumbnails. The second limit spares sets that are all alike,
-# such as a fixed camera's.
-SAME_PICTURE = 2 / 255
-SHARE_OF_TYPICAL = 0.05
+SKETCH_SIZE = 32
+# Each pair is a limit on the distance between sketches, and one as a share of the typical distance.
+# The second spares sets that are all alike, such as a fixed camera's.
+SAME_PICTURE = (2 / 255, 0.05)
+SAME_SOURCE = (6 / 255, 0.1)
 
 
-def thumbnail(image: Tensor) -> Tensor:
-    return functional.adaptive_avg_pool2d(image, 16).flatten()
+def digest(image: Tensor) -> str:
+    return hashlib.sha256((image + 0.0).cpu().numpy().tobytes()).hexdigest()  # the sum turns −0 into 0
 
 
-def distinct(thumbnails: Tensor) -> list[int]:
-    """The position of the first copy of each picture."""
-    points = thumbnails.double() / thumbnails.shape[1] ** 0.5
-    apart = points[_first_copies(points, SAME_PICTURE)][:256]
-    typical = float(torch.pdist(apart).median()) if len(apart) > 1 else 0.0
-    return _first_copies(points, min(SAME_PICTURE, SHARE_OF_TYPICAL * typical))
+def sketch(image: Tensor) -> Tensor:
+    """Too few numbers to show a picture. Two sketches are about as far apart as its thumbnails, in RMS."""
+    thumbnail = functional.adaptive_avg_pool2d(image.cpu(), 16).flatten().double()
+    return (_projection(len(thumbnail)) @ thumbnail).float()
+
+
+def distinct(sketches: Tensor) -> list[int]:
+    """The position of the first copy of each picture. Copies would overstate a sample's size."""
+    return _first_copies(sketches.double(), _limit(sketches, *SAME_PICTURE))
+
+
+class Sources:
+    """Pictures that others may have been made from."""
+
+    def __init__(self, sketches: Tensor) -> None:
+        self._sketches, self._limit = sketches, _limit(sketches, *SAME_SOURCE)
+
+    def of(self, image_sketch: Tensor) -> int | None:
+        distance, nearest = (self._sketches - image_sketch).norm(dim=1).min(dim=0)
+        return int(nearest) if distance < self._limit else None
+
+
+@cache
+def _projection(values: int) -> Tensor:
+    """Random signs from a hash, since detector files hold sketches and a generator's stream may change."""
+    bits = np.frombuffer(hashlib.shake_128(b"eigentilt").digest(SKETCH_SIZE * values), np.uint8) % 2
+    return torch.from_numpy((2.0 * bits - 1).reshape(SKETCH_SIZE, values) / (SKETCH_SIZE * values) ** 0.5)
+
+
+def _limit(sketches: Tensor, most: float, share_of_typical: float) -> float:
+    points = sketches[:1024].double()
+    apart = points[_first_copies(points, SAME_PICTURE[0])][:256]
+    pairs = torch.pdist(apart if len(apart) > 1 else points[:256])
+    return min(most, share_of_typical * float(pairs.median()) + 1e-6) if len(pairs) else most
 
 
 def _first_copies(points: Tensor, limit: float) -> list[int]:

@@ -7,7 +7,6 @@ from types import FunctionType
 import torch
 from torch import Tensor, nn
 
-from eigentilt.errors import ModelError
 from eigentilt.vision.preprocessing import Preprocessing
 
 
@@ -22,22 +21,17 @@ class Identity:
     response: tuple[float, ...]
     """The first logits for a fixed pattern. They show changes in code, and in a function's weights."""
 
-    def require_same(self, other: "Identity") -> None:
-        """Raise unless `other` behaves as this one did. Its name does not matter."""
+    def difference(self, other: "Identity") -> str | None:
+        """What `other` has that makes it behave unlike this one. Its name does not matter."""
         if self.weights_sha256 != other.weights_sha256:
-            difference = "other weights"
-        elif (self.mean, self.std) != (other.mean, other.std):
-            difference = f"mean {other.mean} and std {other.std}, not {self.mean} and {self.std}"
-        elif self.preprocessing != other.preprocessing:
-            difference = f"the pre-processing {other.preprocessing}, not {self.preprocessing}"
-        elif not _close(torch.tensor(self.response), torch.tensor(other.response)):
-            difference = "other weights or code, since it answers a test pattern differently"
-        else:
-            return
-        raise ModelError(
-            f'The detector was calibrated with "{self.name}", but this classifier ("{other.name}") has '
-            f"{difference}. Use the same one, or calibrate again."
-        )
+            return "other weights"
+        if (self.mean, self.std) != (other.mean, other.std):
+            return f"mean {other.mean} and std {other.std}, not {self.mean} and {self.std}"
+        if self.preprocessing != other.preprocessing:
+            return f"the pre-processing {other.preprocessing}, not {self.preprocessing}"
+        if not _close(torch.tensor(self.response), torch.tensor(other.response)):
+            return "other weights or code, since it answers a test pattern differently"
+        return None
 
 
 def weights_of(network: object) -> dict[str, Tensor]:

@@ -24,6 +24,11 @@ class KPPoint:
     """The probability of `label` there."""
     label_at_k: int
 
+    @classmethod
+    def at(cls, label: int, k: int, logits: Tensor) -> "KPPoint":
+        probabilities = logits.softmax(dim=0)
+        return cls(label, k, float(probabilities.max()), float(probabilities[label]), int(logits.argmax()))
+
 
 @torch.no_grad()
 def kp_points(model: Classifier, images: Tensor) -> list[KPPoint]:
@@ -35,8 +40,7 @@ def kp_points(model: Classifier, images: Tensor) -> list[KPPoint]:
 def _kp_point(model: Classifier, image: Tensor) -> KPPoint:
     cascade = Cascade(model, image)
     k, logits = _first_change(cascade, image) or (0, model.logits(reconstruct_rows(image[None], 0))[0])
-    probabilities, label = logits.softmax(dim=0), cascade.label
-    return KPPoint(label, k, float(probabilities.max()), float(probabilities[label]), int(logits.argmax()))
+    return KPPoint.at(cascade.label, k, logits)
 
 
 def _first_change(cascade: Cascade, image: Tensor) -> tuple[int, Tensor] | None:

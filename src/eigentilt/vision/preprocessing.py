@@ -39,9 +39,7 @@ class Preprocessing:
         height, width = self.size
         picture = picture.convert("RGB" if self.channels == 3 else "L")
         picture = picture.resize((width, height), Image.Resampling[self.kernel.upper()], self._box(picture))
-        # In NumPy: a PyTorch operation on a reader's thread starts a second thread pool that slows the first.
-        levels = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
-        return torch.from_numpy(levels.astype(np.float32, order="C") / 255)
+        return as_tensor(picture)
 
     def _box(self, picture: Image.Image) -> tuple[float, float, float, float] | None:
         """What resizing and then cropping keeps. Resizing only that part bounds the work on long strips."""
@@ -56,3 +54,21 @@ class Preprocessing:
             edges.append((start * have / resized, (start + want) * have / resized))
         (left, right), (top, bottom) = edges
         return left, top, right, bottom
+
+
+def as_tensor(picture: Image.Image) -> Tensor:
+    # In NumPy: a PyTorch operation on a reader's thread starts a second thread pool that slows the first.
+    levels = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
+    return torch.from_numpy(levels.astype(np.float32, order="C") / 255)
+
+
+def as_picture(image: Tensor) -> Image.Image:
+    levels = (image.clamp(0, 1) * 255).round().to(torch.uint8).permute(1, 2, 0).squeeze(2)
+    return Image.fromarray(levels.cpu().numpy())
+
+
+def as_scanned(images: Tensor, preprocessing: Preprocessing | None) -> Tensor:
+    """Images at the size that their files would be screened at, since resizing undoes an attack."""
+    if preprocessing is None or images.shape[2:] == preprocessing.size or not len(images):
+        return images
+    return torch.stack([preprocessing(as_picture(image)) for image in images]).to(images.device)

@@ -1,12 +1,14 @@
 """Two signals of tampering, each from the classifier's view of one reconstruction."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.reconstruction import reconstruct_patches, reconstruct_rows
+from eigentilt.vision.tails import Tail, combined_score
 from eigentilt.vision.tensors import margins
 
 
@@ -45,6 +47,23 @@ class Probes:
     def _pictures(self, images: Tensor) -> tuple[Tensor, Tensor]:
         heavy = reconstruct_patches(images, self.patch_rank, self.patch_size, self.patch_stride)
         return reconstruct_rows(images, self.row_rank), heavy
+
+
+@dataclass(frozen=True)
+class ProbeScorer:
+    """The default detector's score."""
+
+    kind: Literal["probes"]
+    probes: Probes
+    tails: tuple[Tail, Tail]
+
+    def measure(self, model: Classifier, image: Tensor) -> tuple[int, float]:
+        label, signals = self.probes.measure(model, image)
+        return label, float(combined_score(self.tails, signals[None]))
+
+    def scores(self, model: Classifier, images: Tensor) -> Tensor:
+        signals = [self.probes.signals(model, batch) for batch in images.split(8)]
+        return combined_score(self.tails, torch.cat(signals)).float()
 
 
 def _signals(full: Tensor, light: Tensor, heavy: Tensor) -> Tensor:

@@ -23,9 +23,8 @@ def as_images(images: object) -> Tensor:
     if len(batch):
         low, high = (float(end) for end in batch.detach().aminmax())
         if not -ROUNDING <= low <= high <= 1 + ROUNDING:
-            advice = (
-                "Divide them by 255." if low >= 0 and high > 4 else "The classifier normalises them itself."
-            )
+            normalised = "They look normalised already, but the classifier normalises them itself."
+            advice = "Divide them by 255." if low >= 0 and high > 4 else normalised
             advice = advice if batch.isfinite().all() else "Some values are not finite."
             raise InputError(
                 f"Images must lie in [0, 1], but these run from {low:.3g} to {high:.3g}. {advice}"

@@ -1,20 +1,17 @@
 """An attack counts only as an 8-bit image that fools the float32 model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
-import torch
 from torch import Tensor
 
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.levels import LEVELS, lengths, to_levels
 from eigentilt.vision.classifier import Classifier
-
-LEVELS = 255
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Facts:
     success: bool
-    image: Tensor = field(repr=False)
-    """C × H × W on the 8-bit grid, so that saving it as PNG changes nothing. The last try if it failed."""
     original_label: int
     label: int
     confidence: float
@@ -25,17 +22,22 @@ class Outcome:
     linf: float
 
 
-def judge(model: Classifier, original: Tensor, attempt: Tensor, label: int, target: int | None) -> Outcome:
-    image = (attempt.detach().clamp(0, 1) * LEVELS).round() / LEVELS
-    confidence, predicted = model.logits(image[None])[0].softmax(dim=0).max(dim=0)
-    change = (image - original).abs()
-    return Outcome(
-        success=int(predicted) != label and target in (None, int(predicted)),
-        image=image,
-        original_label=label,
-        label=int(predicted),
-        confidence=float(confidence),
-        l0=int((change > 0.5 / LEVELS).any(dim=0).sum()),
-        l2=float(torch.linalg.vector_norm(change)),
-        linf=float(change.max()),
-    )
+@dataclass(frozen=True, eq=False)
+class Outcome(Facts):
+    image: Tensor = field(repr=False)
+    """C × H × W on the 8-bit grid, so that saving it as PNG changes nothing. The last try if it failed."""
+
+    def facts(self) -> Facts:
+        return Facts(*(getattr(self, fact.name) for fact in fields(Facts)))
+
+
+def judge(model: Classifier, originals: Tensor, attempts: Tensor, goal: Goal, rounded: bool) -> list[Outcome]:
+    images = to_levels(attempts) if rounded else attempts
+    logits = model.logits(images)
+    confidences, labels = logits.softmax(dim=1).max(dim=1)
+    successes = (labels != goal.labels) & (goal.shortfall(logits) < 0)
+    changes = (images - originals).abs()
+    # Merely rounding a value that was off the grid does not count as changing it.
+    changed = (changes > (0.5001 / LEVELS if rounded else 0)).any(dim=1).flatten(1).sum(dim=1)
+    facts = (goal.labels, labels, confidences, changed, lengths(changes), changes.flatten(1).amax(dim=1))
+    return list(map(Outcome, successes.tolist(), *(values.tolist() for values in facts), images))

@@ -1,0 +1,144 @@
+"""eigentilt evaluate"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eigentilt.cli.image_run import Reader, detector_for, image_files
+from eigentilt.cli.progress import progress_bars
+from eigentilt.cli.terminal import UNUSABLE_INPUT, columns, counted, note, paragraph, print_result, printable
+from eigentilt.errors import InputError
+
+if TYPE_CHECKING:
+    from eigentilt.io.folders import ImageFile
+    from eigentilt.vision import Attack, Evaluation
+
+
+def evaluate(
+    *images: Path,
+    out: Path,
+    detector: list[Path] | None = None,
+    model: str | None = None,
+    labels: Path | None = None,
+    suite: str = "all",
+    attacked: list[Path] | None = None,
+    false_alarm_rate: float = 0.05,
+    json: bool = False,
+) -> int:
+    """Attack a model on your clean images, and measure a detector beside two baselines.
+
+    Parameters
+    ----------
+    images
+        Files or folders of clean images.
+    out
+        A folder for the results. Name it again to resume, or to reuse its attacks for another detector.
+    detector
+        A file from `eigentilt calibrate`; repeat the option to compare several. Without it, the calibration
+        that ships for the model is used.
+    model
+        A timm model. By default the detector's, or resnet50.tv_in1k.
+    labels
+        A CSV file with the columns `file` and `label`, the class index. Misclassified images are then not
+        attacked.
+    suite
+        The attacks to run: `all`, `none`, or some of deepfool, cw-0, cw-10, jsma, fgsm-4, pgd-4, pgd-16 and
+        pgd-8-targeted, with commas between.
+    attacked
+        A folder of attacked images that you made elsewhere. The option can be repeated.
+    false_alarm_rate
+        The share of clean images that may be flagged.
+    json
+        Write the figures as one JSON object.
+    """
+    files = _outside(out, image_files(images))
+    elsewhere = {name: image_files([path]) for name, path in _by_name(attacked or []).items()}
+    from eigentilt import vision
+    from eigentilt.io.detectors import load_detector
+    from eigentilt.io.evaluation_results import results_of
+    from eigentilt.io.evaluations import REPORT, EvaluationFolder
+    from eigentilt.io.labels import read_labels
+    from eigentilt.report.evaluation import evaluation_page
+
+    attacks, folder = _chosen(suite), EvaluationFolder(out)
+    true_classes = None if labels is None else read_labels(labels, [file.path for file in files])
+    (first_name, first_path), *others = _by_name(detector).items() if detector else [("shipped", None)]
+    first = detector_for(first_path, model)
+    detectors = {first_name: first} | {name: load_detector(path or "", first.model) for name, path in others}
+    reader = Reader(first.model)
+    with progress_bars() as progress:
+        evaluation = vision.evaluate(
+            first.model,
+            reader.named(files),
+            detectors,
+            labels=true_classes,
+            attacks=attacks,
+            attacked={name: reader.named(each) for name, each in elsewhere.items()},
+            false_alarm_rate=false_alarm_rate,
+            store=folder,
+            progress=progress,
+        )
+    if earlier := folder.write_results(evaluation, evaluation_page(evaluation)):
+        note(f"The results that were in {out} are now in {earlier}.")
+    if json:
+        print_result(results_of(evaluation))
+    else:
+        print(
+            *_summary(evaluation), paragraph(f"Intervals, sizes and ROC curves: {out / REPORT}"), sep="\n\n"
+        )
+    return UNUSABLE_INPUT if reader.unreadable else 0
+
+
+def _outside(out: Path, files: list["ImageFile"]) -> list["ImageFile"]:
+    """A resumed run must not take its own attacked images for clean ones."""
+    inside = out.resolve()
+    if not (kept := [file for file in files if not file.path.resolve().is_relative_to(inside)]):
+        raise InputError(f"{out}: the clean images are inside it. Name another folder for the results.")
+    return kept
+
+
+def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
+    """Their last parts as names, where that tells them apart from each other and from the built-in ones."""
+    from eigentilt.vision.evaluation.scoring import BASELINES
+    from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE
+
+    names = Counter([*BASELINES, *HARMLESS, *STANDARD_SUITE, "", *(path.name for path in paths)])
+    return {path.name if names[path.name] == 1 else f"{path}/": path for path in paths}
+
+
+def _chosen(suite: str) -> dict[str, "Attack"]:
+    from eigentilt.vision import STANDARD_SUITE
+
+    names = {"all": [*STANDARD_SUITE], "none": []}.get(suite, [name.strip() for name in suite.split(",")])
+    if unknown := [name for name in names if name not in STANDARD_SUITE]:
+        raise InputError(f'The suite has no attack "{unknown[0]}". It has {", ".join(STANDARD_SUITE)}.')
+    return {name: STANDARD_SUITE[name] for name in names}
+
+
+def _summary(evaluation: "Evaluation") -> Iterator[str]:
+    from eigentilt.report.wording import HARMLESS_NAMES, value
+
+    text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'photograph')}."
+    if evaluation.n_misclassified:
+        text += f" Misclassified, so not attacked: {evaluation.n_misclassified:,}."
+    for reason, count in Counter(reason for _, reason in evaluation.left_out).items():
+        text += f" Left out {counted(count, 'image')}: {reason}."
+    rate = evaluation.false_alarm_rate
+    yield paragraph(f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):")
+
+    results = evaluation.detectors.values()
+    rows = [["", "Fooled", *map(printable, evaluation.detectors)]]
+    for name, attack in evaluation.attacks.items():
+        cells = (f"{value(r.caught.get(name), '.0%')} ({value(r.auroc.get(name), '.3f')})" for r in results)
+        rows.append([printable(name), value(attack.success, ".0%"), *cells])
+    rows.append(
+        ["Mean", "", *(f"{value(r.mean_caught, '.0%')} ({value(r.mean_auroc, '.3f')})" for r in results)]
+    )
+    for kind, name in HARMLESS_NAMES.items():
+        rows.append([name, "", *(value(r.false_alarms.get(kind), ".0%") + 8 * " " for r in results)])
+    yield columns(rows)
+    if not all(result.false_alarms for result in results):
+        yield paragraph(
+            f"The baselines need {1 / rate:.0f} photographs or more for a threshold at that rate."
+        )

@@ -1,0 +1,116 @@
+"""An evaluation's folder: finished work, so that a run resumes and another detector reuses the attacks."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from eigentilt.errors import InputError, ModelError
+from eigentilt.io.atomic import require_writable, write_whole
+from eigentilt.io.evaluation_results import FORMAT, results_json, scores_csv
+from eigentilt.io.images import read_image, write_png
+from eigentilt.vision import Evaluation, Preprocessing
+from eigentilt.vision.attacks.outcome import Facts, Outcome
+from eigentilt.vision.copies import digest
+from eigentilt.vision.evaluation.store import Attempt, Store
+from eigentilt.vision.identity import Identity
+
+WORK, RESULTS, SCORES, REPORT = "work.sqlite", "results.json", "scores.csv", "report.html"
+_IDENTITY = TypeAdapter(Identity)
+
+
+class EvaluationFolder(Store):
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        is_ours = (self.folder / WORK).is_file()
+        if not is_ours and self.folder.exists() and (self.folder.is_file() or any(self.folder.iterdir())):
+            raise InputError(f"{folder}: it holds something other than an evaluation. Name a new folder.")
+        require_writable(self.folder / WORK)
+
+    def open(self, model: Identity) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self._database() as database:
+            database.execute("CREATE TABLE IF NOT EXISTS work (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
+        if (format_found := self._get("format")) is None:
+            self._put({"format": json.dumps(FORMAT), "model": _IDENTITY.dump_json(model).decode()})
+        elif json.loads(format_found) != FORMAT:
+            raise InputError(f"{self.folder}: its format version is a later one. Upgrade eigentilt.")
+        earlier = _IDENTITY.validate_json(self._get("model") or "")
+        if difference := earlier.difference(model):
+            raise ModelError(
+                f'{self.folder}: it holds attacks on "{earlier.name}", but this classifier ("{model.name}") '
+                f"has {difference}. Name a new folder."
+            )
+
+    def attempt(self, key: str) -> Attempt | None:
+        if (text := self._get(f"attempt {key}")) is None:
+            return None
+        entry = json.loads(text)
+        facts = Facts(**entry["facts"])
+        if not facts.success:
+            return Attempt(facts, None)
+        channels, *size = entry["shape"]
+        try:
+            image = read_image(self.folder / entry["file"], Preprocessing(tuple(size), channels=channels))
+        except InputError:
+            return None  # a lost image is made again, and so is an edited one
+        return Attempt(facts, image, entry["file"]) if digest(image) == entry["digest"] else None
+
+    def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
+        entry: dict[str, object] = {"facts": asdict(outcome.facts())}
+        attempt = Attempt(outcome.facts(), None)
+        if outcome.success:
+            file = f"attacked/{_file_name(attack)}/{_file_name(Path(source).stem)}-{key[:12]}.png"
+            write_png(self.folder / file, outcome.image)
+            entry |= {"file": file, "shape": outcome.image.shape, "digest": digest(outcome.image)}
+            attempt = Attempt(outcome.facts(), outcome.image, file)
+        self._put({f"attempt {key}": json.dumps(entry)})
+        return attempt
+
+    def score(self, key: str) -> float | None:
+        text = self._get(f"score {key}")
+        return None if text is None else float(text)
+
+    def keep_scores(self, scores: dict[str, float]) -> None:
+        self._put({f"score {key}": repr(score) for key, score in scores.items()})
+
+    def write_results(self, evaluation: Evaluation, page: str | None = None) -> Path | None:
+        """Other results that were here move to a numbered folder, which is returned."""
+        contents = {RESULTS: results_json(evaluation), SCORES: scores_csv(evaluation)}
+        present = [path for name in (RESULTS, SCORES, REPORT) if (path := self.folder / name).exists()]
+        earlier = None
+        if any(path.read_bytes() != contents[path.name] for path in present if path.name in contents):
+            earlier = next(path for n in count(1) if not (path := self.folder / "earlier" / str(n)).exists())
+            earlier.mkdir(parents=True)
+            for path in present:
+                path.rename(earlier / path.name)
+        for name, content in (contents | ({REPORT: page.encode()} if page else {})).items():
+            write_whole(self.folder / name, content)
+        return earlier
+
+    def _get(self, key: str) -> str | None:
+        with self._database() as database:
+            row = database.execute("SELECT value FROM work WHERE key = ?", [key]).fetchone()
+        return None if row is None else str(row[0])
+
+    def _put(self, values: dict[str, str]) -> None:
+        with self._database() as database:
+            database.executemany("INSERT OR REPLACE INTO work VALUES (?, ?)", values.items())
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.folder / WORK)) as database, database:
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(f"{self.folder / WORK}: can't be used ({error}).") from error
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]+", "_", text)[:50] or "_"

@@ -1,0 +1,68 @@
+"""The page of (k, p) points: each image's reconstructions, and its class probabilities by rank."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from eigentilt.report.page import chart, colour, data_uri, figure_uri, render
+from eigentilt.vision import Classifier, KPCurve, KPPoint, reconstruct_rows
+from eigentilt.vision.preprocessing import as_picture
+
+CLASSES_DRAWN = 4
+SHARES_OF_RANKS = (0.01, 0.03, 0.1, 0.3)
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    rank: int
+    picture: str
+    label: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One image's part of the page. It holds no tensors, so many fit in memory."""
+
+    name: str
+    point: KPPoint
+    full_rank: int
+    reconstructions: list[Reconstruction]
+    classes: list[str]
+    figure: str
+
+
+def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Panel:
+    point, probabilities = curve.point, curve.probabilities
+    full_rank = len(probabilities) - 1
+    reconstructions = []
+    for rank in sorted(
+        {max(round(share * full_rank), 1) for share in SHARES_OF_RANKS} | {point.k, full_rank}
+    ):
+        picture = _picture_uri(reconstruct_rows(image[None], rank)[0])
+        probability, label = probabilities[rank].max(dim=0)
+        reconstructions.append(Reconstruction(rank, picture, model.described(int(label)), float(probability)))
+
+    likeliest = probabilities.sum(dim=0).argsort(descending=True).tolist()
+    classes = list(dict.fromkeys([point.label, point.label_at_k, *likeliest]))[:CLASSES_DRAWN]
+    axes = chart(9, 2.4)
+    for place, drawn in enumerate(classes):
+        axes.plot(probabilities[:, drawn], color=colour(place), linewidth=1.5)
+    axes.axvline(point.k, color="0.5", linestyle=":", linewidth=1)
+    axes.plot(point.k, point.p, "o", color="black", markersize=5, clip_on=False)
+    axes.set(xlim=(0, full_rank), ylim=(0, 1.02), xlabel="Row components kept", ylabel="Probability")
+    return Panel(
+        name, point, full_rank, reconstructions, list(map(model.described, classes)), figure_uri(axes)
+    )
+
+
+def kp_page(model: Classifier, panels: Sequence[Panel], errors: Sequence[str] = ()) -> str:
+    return render("kp.html", model=model.name, panels=panels, errors=errors)
+
+
+def _picture_uri(image: Tensor) -> str:
+    file = io.BytesIO()
+    as_picture(image).save(file, "JPEG", quality=85)
+    return data_uri("image/jpeg", file.getvalue())

@@ -1,0 +1,52 @@
+"""The L2 attack of Carlini and Wagner (2017): minimise ‖δ‖² + c · max(shortfall, 0).
+
+They search for c by bisection, with a whole descent for each value. Here one descent sets c anew at each
+step, to the least value that keeps the tangent at the goal. Both end where δ is parallel to the gradient
+and the lead is just the confidence.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.boundary import Walk
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.classifier import Classifier
+
+CANDIDATES = 4
+FIRST_SHRINKAGE = 0.4  # the share of δ that the descent on ‖δ‖² takes off; it falls to 0 along a cosine
+FINISHING_STEPS = 100
+
+
+def cw(
+    model: Classifier,
+    images: Tensor,
+    confidence: float = 0.0,
+    *,
+    steps: int = 20,
+    target: Target = None,
+    rounded: bool = True,
+) -> list[Outcome]:
+    """The shortest change in L2 that gives another class, or `target`, a lead of `confidence` logits.
+
+    `rounded=False` leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+    """
+    require_steps(steps)
+    if not 0 <= confidence < math.inf:
+        raise InputError(f"The confidence is a lead in logits, 0 or more, not {confidence:g}.")
+
+    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+        walk, rows = Walk(model, batch, goal, CANDIDATES, rounded), torch.arange(len(batch))
+        pictures = walk.pictures()
+        for done in range(steps):
+            tangent = Tangent(model, pictures)
+            walk.changes *= 1 - FIRST_SHRINKAGE * (1 + math.cos(math.pi * done / steps)) / 2
+            pictures = walk.step(rows, pictures, tangent, goal.shortfall(tangent.logits))
+        return walk.cross(FINISHING_STEPS, overshoot=0)
+
+    return in_batches(search, model, images, target, confidence, rounded)

@@ -1,0 +1,29 @@
+"""DeepFool (Moosavi-Dezfooli, Fawzi and Frossard, 2016)."""
+
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks.batches import in_batches, require_steps
+from eigentilt.vision.attacks.boundary import Walk
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.classifier import Classifier
+
+OVERSHOOT = 0.02
+
+
+def deepfool(
+    model: Classifier, images: Tensor, *, steps: int = 50, candidates: int = 9, rounded: bool = True
+) -> list[Outcome]:
+    """Move each image just past the nearest boundary in L2, among those of its `candidates` likeliest rivals.
+
+    `rounded=False` leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+    """
+    require_steps(steps)
+    if candidates < 1:
+        raise InputError(f"DeepFool needs at least one candidate class, not {candidates}.")
+
+    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+        return Walk(model, batch, goal, candidates, rounded).cross(steps, OVERSHOOT)
+
+    return in_batches(search, model, images, rounded=rounded)

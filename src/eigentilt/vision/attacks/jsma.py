@@ -1,0 +1,67 @@
+"""The Jacobian saliency map attack (Papernot et al., 2016), with many pixels to a step.
+
+Their saliency asks that a change raise the wanted class and lower the others. One gradient of the
+log-odds says both, and its first-order gains add up, so no search over pairs is needed.
+"""
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.levels import LEVELS, levels_within, to_levels
+from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.attacks.pursuit import pursue
+from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.classifier import Classifier
+
+SHARE_OF_SHORTFALL = 0.5  # that a step aims at, since saliencies go stale as pixels change
+LEAST_GROWTH = 0.05
+
+
+def jsma(
+    model: Classifier,
+    images: Tensor,
+    budget: float = 0.1,
+    *,
+    theta: float = 0.1,
+    steps: int = 200,
+    target: Target = None,
+) -> list[Outcome]:
+    """Move the most salient pixels by `theta` at a time, up or down. At most `budget` of them change."""
+    require_steps(steps)
+    if not 0 < budget <= 1:
+        raise InputError(f"JSMA's budget is a share of the pixels, such as 0.1, not {budget:g}.")
+    if not 1 / LEVELS - 1e-7 <= theta <= 1:
+        raise InputError(f"theta must lie between 1/255 and 1, not {theta:g}.")
+
+    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+        originals = to_levels(batch)
+        allowed = int(budget * batch[0, 0].numel() + 1e-9)
+
+        def step(rows: Tensor, pictures: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
+            gradient = tangent.gradient(goal[rows].log_odds)
+            low, high = levels_within(pictures, theta)
+            change = pictures - originals[rows]
+            # A value never turns back, or steps could undo each other for ever.
+            rises, falls = (gradient > 0) & (change >= 0), (gradient < 0) & (change <= 0)
+            moved = high.where(rises, low.where(falls, pictures))
+            gains = ((moved - pictures) * gradient).sum(dim=1)
+            changed = (change != 0).any(dim=1)
+            chosen = _most_salient(gains.flatten(1), changed.flatten(1), wanted, allowed)
+            return moved.where(chosen.view_as(gains)[:, None], pictures)
+
+        return pursue(model, goal, originals, step, steps)
+
+    return in_batches(search, model, images, target)
+
+
+def _most_salient(gains: Tensor, changed: Tensor, wanted: Tensor, allowed: int) -> Tensor:
+    """The best pixels that promise a share of the wanted gain, with no more new ones than are left."""
+    used = changed.sum(dim=1, keepdim=True)
+    gains, order = gains.where(changed | (used < allowed), 0).topk(max(allowed, 1))
+    needed = gains.cumsum(dim=1) - gains < SHARE_OF_SHORTFALL * wanted[:, None]
+    needed |= torch.arange(1, gains.shape[1] + 1, device=gains.device) <= LEAST_GROWTH * used
+    affordable = used + (~changed.gather(1, order)).cumsum(dim=1) <= allowed
+    return torch.zeros_like(changed).scatter(1, order, needed & affordable & (gains > 0))

@@ -1,0 +1,35 @@
+"""Step until the float32 model is fooled, and no further."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.classifier import Classifier
+
+# As shares of the largest logit: within the first, the fast path can't tell whether the goal is reached.
+# The second is a lead that the rounding of another machine or batch size does not undo.
+DOUBT, SAFE_LEAD = 0.01, 5e-5
+
+Step = Callable[[Tensor, Tensor, Tangent, Tensor], Tensor]
+"""From the rows still at work, their pictures, the tangent there and the lead to gain, the next pictures."""
+
+
+def pursue(model: Classifier, goal: Goal, attempts: Tensor, step: Step, steps: int) -> Tensor:
+    """Images leave the batch as they reach the goal."""
+    attempts, rows = attempts.clone(), torch.arange(len(attempts), device=attempts.device)
+    for done in range(steps):
+        pictures = attempts[rows]
+        tangent = Tangent(model, pictures)
+        scale, shortfall = tangent.logits.abs().amax(dim=1), goal[rows].shortfall(tangent.logits)
+        if (near := shortfall < DOUBT * scale).any():
+            shortfall[near] = goal[rows[near]].shortfall(model.logits(pictures[near]))
+        if not (unfinished := shortfall >= -SAFE_LEAD * scale).any():
+            break
+        # Steps fall short on a curved boundary, so each aims a little further past it than the last.
+        wanted = shortfall + min(3 * SAFE_LEAD * 1.4**done, DOUBT) * scale
+        attempts[rows[unfinished]] = step(rows, pictures, tangent, wanted)[unfinished]
+        rows = rows[unfinished]
+    return attempts

@@ -1,0 +1,38 @@
+"""A classifier to first order, around a batch of images."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import ModelError
+from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.identity import fixed_pattern
+
+
+class Tangent:
+    """One forward pass in the fastest precision, and any number of backward passes through it."""
+
+    def __init__(self, model: Classifier, images: Tensor) -> None:
+        self._images = images.clone().requires_grad_()
+        with torch.enable_grad():
+            self._logits = model.rough_logits(self._images)
+        self.logits = self._logits.detach()
+
+    def gradient(self, objective: Callable[[Tensor], Tensor]) -> Tensor:
+        """Of a function of the logits that gives one value for each image."""
+        with torch.enable_grad():
+            (gradient,) = torch.autograd.grad(objective(self._logits).sum(), self._images, retain_graph=True)
+        return gradient.nan_to_num(0, 0, 0).contiguous()
+
+
+def require_gradients(model: Classifier, image: Tensor) -> None:
+    """One picture may lie where the model is flat, so a second one is tried before the model is blamed."""
+    refusal = f'No gradient flows through "{model.name}", and the attacks need one'
+    for picture in (image[None], fixed_pattern(image.shape).to(image)):
+        try:
+            if Tangent(model, picture).gradient(lambda logits: logits.amax(dim=1)).any():
+                return
+        except (ModelError, RuntimeError) as error:
+            raise ModelError(f"{refusal}. Look in it for no_grad, detach or a step through NumPy.") from error
+    raise ModelError(f"{refusal}. Its gradient is zero: look in it for a step that rounds or thresholds.")

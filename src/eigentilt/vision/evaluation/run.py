@@ -1,0 +1,177 @@
+"""The evaluation itself: attack, score, and summarise."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.outcome import judge
+from eigentilt.vision.classifier import Classifier, ready
+from eigentilt.vision.clean_sample import require_shape
+from eigentilt.vision.conformal import check_rate, require_share
+from eigentilt.vision.copies import digest
+from eigentilt.vision.detector import Detector
+from eigentilt.vision.evaluation.photographs import (
+    Admission,
+    Labels,
+    NamedImages,
+    Photograph,
+    labelled,
+    photographs_in,
+    sources_among,
+)
+from eigentilt.vision.evaluation.results import Evaluation, Record
+from eigentilt.vision.evaluation.scoring import Contender, ScoringFunction, contenders
+from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE, Attack
+from eigentilt.vision.progress import Progress, unwatched
+
+CHUNK = 8  # photographs; an interruption loses at most one attack on these
+
+Unscored = list[tuple[Record, Tensor | None]]
+
+
+def evaluate(
+    model: Classifier,
+    images: NamedImages,
+    detectors: Mapping[str, Detector | ScoringFunction] | None = None,
+    *,
+    labels: Labels | None = None,
+    attacks: Mapping[str, Attack] = STANDARD_SUITE,
+    attacked: Mapping[str, NamedImages] | None = None,
+    false_alarm_rate: float = 0.05,
+    store: Store | None = None,
+    progress: Progress = unwatched,
+) -> Evaluation:
+    """Attack `model` on clean `images`, and measure the detectors beside two baselines.
+
+    A detector may be any function from a batch of images to scores, higher when more suspicious. With
+    `labels`, only correctly classified images are attacked. `attacked` names sets that were made elsewhere.
+    """
+    model, store, attacked = ready(model), store or Store(), attacked or {}
+    rivals = contenders(model, {} if detectors is None else detectors)
+    _check_settings(rivals, [*HARMLESS, *attacks, *attacked], false_alarm_rate)
+    admission = Admission(rivals)
+    given = labelled(photographs_in(images, model), labels)
+    if not (photographs := admission.admit(given)):
+        reason = f" All {len(given):,} are left out: {admission.left_out[0][1]}." if given else ""
+        raise InputError(f"There are no images to evaluate on.{reason}")
+    foreign = {
+        name: admission.admit(photographs_in(each, model), copies=True) for name, each in attacked.items()
+    }
+    shape = tuple(photographs[0].levels.shape)
+    for photograph in (photograph for each in foreign.values() for photograph in each):
+        require_shape(photograph.levels, shape)
+    correct = _correctly_classified(model, photographs)
+    store.open(model.identity(shape))
+
+    by_kind: dict[str, list[Record]] = {kind: [] for kind in (*HARMLESS, *attacks, *attacked)}
+    total = len(HARMLESS) * len(photographs) + len(attacks) * len(correct) + sum(map(len, foreign.values()))
+    progress("Evaluating", 0, total)
+    for batch in _unscored(model, photographs, correct, attacks, foreign, store):
+        scorable = [(record, image) for record, image in batch if image is not None]
+        for rival in rivals:
+            scores = rival.scores([image for _, image in scorable], store)
+            for (record, _), score in zip(scorable, scores, strict=True):
+                record.scores[rival.name] = score
+        by_kind[batch[0][0].kind] += [record for record, _ in batch]
+        progress("Evaluating", sum(map(len, by_kind.values())), total)
+
+    from eigentilt.vision.evaluation.summary import attack_result, detector_result
+
+    return Evaluation(
+        model=model.name,
+        false_alarm_rate=false_alarm_rate,
+        n_photographs=len(photographs),
+        n_misclassified=None if labels is None else len(photographs) - len(correct),
+        left_out=admission.left_out,
+        attacks={name: attack_result(attacks.get(name), by_kind[name]) for name in (*attacks, *attacked)},
+        detectors={rival.name: detector_result(rival, by_kind, false_alarm_rate) for rival in rivals},
+        records=[record for records in by_kind.values() for record in records],
+    )
+
+
+def _check_settings(rivals: Sequence[Contender], kinds: list[str], rate: float) -> None:
+    require_share(rate)
+    for rival in rivals:
+        if rival.calibration:
+            check_rate(rate, rival.calibration.n_images)
+    if repeated := [kind for kind in kinds if kinds.count(kind) > 1]:
+        raise InputError(f'"{repeated[0]}" names two sets of images. Give the attacked ones another name.')
+
+
+def _chunks(photographs: list[Photograph]) -> Iterator[tuple[list[Photograph], Tensor]]:
+    for start in range(0, len(photographs), CHUNK):
+        chunk = photographs[start : start + CHUNK]
+        yield chunk, torch.stack([photograph.image for photograph in chunk])
+
+
+def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> list[Photograph]:
+    if photographs[0].label is None:
+        return photographs
+    correct = []
+    for chunk, images in _chunks(photographs):
+        labels = model.logits(images).argmax(dim=1).tolist()
+        correct += [each for each, label in zip(chunk, labels, strict=True) if each.label == label]
+    if not correct:
+        raise InputError("The model gets no label right. Labels must be its class indices, counted from 0.")
+    return correct
+
+
+def _unscored(
+    model: Classifier,
+    photographs: list[Photograph],
+    correct: list[Photograph],
+    attacks: Mapping[str, Attack],
+    foreign: dict[str, list[Photograph]],
+    store: Store,
+) -> Iterator[Unscored]:
+    """Batches of one kind each. All kinds come early, so that a faulty setting shows at once."""
+    clean_chunks, correct_chunks = _chunks(photographs), _chunks(correct)
+    for chunk, _ in clean_chunks:
+        for kind, change in HARMLESS.items():
+            yield [(Record(kind, each.name), change(each.image)) for each in chunk]
+        if to_attack := next(correct_chunks, None):
+            for name, attack in attacks.items():
+                yield _attacked(model, name, attack, *to_attack, store)
+    sources = sources_among(photographs)
+    for name, others in foreign.items():
+        for chunk, _ in _chunks(others):
+            places = [sources.of(each.sketch) for each in chunk]
+            yield [
+                _judged(model, name, each, None if place is None else photographs[place])
+                for each, place in zip(chunk, places, strict=True)
+            ]
+
+
+def _attacked(
+    model: Classifier, name: str, attack: Attack, chunk: list[Photograph], images: Tensor, store: Store
+) -> Unscored:
+    settings = json.dumps(asdict(attack), sort_keys=True)
+    keys = [hashlib.sha256(f"{settings} {digest(image)}".encode()).hexdigest() for image in images]
+    attempts = {place: attempt for place, key in enumerate(keys) if (attempt := store.attempt(key))}
+    if missing := [place for place in range(len(chunk)) if place not in attempts]:
+        for place, outcome in zip(missing, attack(model, images[missing]), strict=True):
+            attempts[place] = store.keep_attempt(keys[place], name, chunk[place].name, outcome)
+    return [
+        (Record(name, chunk[place].name, attempt.file, attempt.facts), attempt.image)
+        for place, attempt in sorted(attempts.items())
+    ]
+
+
+def _judged(
+    model: Classifier, name: str, attacked: Photograph, source: Photograph | None
+) -> tuple[Record, Tensor | None]:
+    """An image from elsewhere counts if it changes its source's label, or on trust if that is not here."""
+    if source is None:
+        return Record(name, None, attacked.name), attacked.image
+    goal = Goal(model.logits(source.image[None]).argmax(dim=1))
+    (outcome,) = judge(model, source.image[None], attacked.image[None], goal, rounded=True)
+    return Record(
+        name, source.name, attacked.name, outcome.facts()
+    ), outcome.image if outcome.success else None

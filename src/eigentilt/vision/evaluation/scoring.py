@@ -1,0 +1,74 @@
+"""Detectors, baselines and users' scoring functions, behind one interface."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.copies import digest
+from eigentilt.vision.detector import Calibration, Detector
+from eigentilt.vision.evaluation import baselines
+from eigentilt.vision.evaluation.store import Store
+
+ScoringFunction = Callable[[Tensor], Any]
+BASELINES = {"margin": baselines.margin, "feature squeezing": baselines.feature_squeezing}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    function: ScoringFunction
+    key: str | None = None
+    """What its scores are kept under. A user's function has none, since an edit to it could not be seen."""
+    calibration: Calibration | None = None
+
+    def scores(self, images: list[Tensor], store: Store) -> list[float]:
+        if self.key is None:
+            return self._checked_scores(images)
+        by_key = dict(zip(keys := [f"{self.key} {digest(image)}" for image in images], images, strict=True))
+        known = {key: score for key in by_key if (score := store.score(key)) is not None}
+        missing = [key for key in by_key if key not in known]
+        fresh = dict(zip(missing, self._checked_scores([by_key[key] for key in missing]), strict=True))
+        store.keep_scores(fresh)
+        return list(map((known | fresh).__getitem__, keys))
+
+    def _checked_scores(self, images: list[Tensor]) -> list[float]:
+        if not images:
+            return []
+        result = self.function(torch.stack(images))
+        try:
+            scores = torch.as_tensor(result, dtype=torch.float64).detach().flatten()
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f'"{self.name}" must give one number for each image ({error}).') from error
+        if len(scores) != len(images):
+            raise InputError(f'"{self.name}" gave {len(scores)} scores for {len(images)} images.')
+        if not scores.isfinite().all():
+            raise InputError(f'"{self.name}" gave a score that is not finite.')
+        return scores.tolist()
+
+
+def contenders(model: Classifier, detectors: Mapping[str, Detector | ScoringFunction]) -> list[Contender]:
+    if not isinstance(detectors, Mapping):
+        raise InputError('Give each detector a name: detectors={"mine": detector}.')
+    if taken := detectors.keys() & BASELINES.keys():
+        raise InputError(f'"{min(taken)}" is the name of a baseline. Give the detector another.')
+    own = [_contender(name, detector) for name, detector in detectors.items()]
+    return own + [Contender(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
+
+
+def _contender(name: str, detector: Detector | ScoringFunction) -> Contender:
+    if isinstance(detector, Detector):
+        calibration = detector.calibration
+        key = hashlib.sha256(repr((calibration.model, calibration.scorer)).encode()).hexdigest()
+        return Contender(
+            name, lambda images: [score for _, score in detector.measure(images)], key, calibration
+        )
+    if not callable(detector):
+        raise InputError(f'"{name}" is a {type(detector).__name__}, not a detector or a scoring function.')
+    return Contender(name, detector)

@@ -1,0 +1,33 @@
+"""Where finished work is kept. This one keeps nothing; `eigentilt.io.evaluations` has one that does."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from eigentilt.vision.attacks.outcome import Facts, Outcome
+from eigentilt.vision.identity import Identity
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    facts: Facts
+    image: Tensor | None
+    """None for a failure."""
+    file: str | None = None
+
+
+class Store:
+    def open(self, model: Identity) -> None:
+        """Called first. Raises if the work in the store is another model's."""
+
+    def attempt(self, key: str) -> Attempt | None:
+        return None
+
+    def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
+        return Attempt(outcome.facts(), outcome.image if outcome.success else None)
+
+    def score(self, key: str) -> float | None:
+        return None
+
+    def keep_scores(self, scores: dict[str, float]) -> None:
+        pass

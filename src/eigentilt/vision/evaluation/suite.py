@@ -1,0 +1,92 @@
+"""The attacks that an evaluation runs, and the harmless changes that it tries beside them."""
+
+import inspect
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks import METHODS, Outcome
+from eigentilt.vision.attacks.levels import LEVELS, to_levels
+from eigentilt.vision.attacks.pgd import BALLS
+from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.copies import digest
+from eigentilt.vision.preprocessing import as_picture, as_tensor
+
+NOISE_LEVELS, JPEG_QUALITY = 8, 75
+
+
+@dataclass(frozen=True, init=False)
+class Attack:
+    """A method of `vision.attacks` with its settings. `target="random"` draws one for each photograph."""
+
+    method: str
+    settings: dict[str, Any]
+    """Its defaults too, so that a record of them says all."""
+
+    def __init__(self, method: str, **settings: Any) -> None:
+        object.__setattr__(self, "method", method)
+        object.__setattr__(self, "settings", _completed(method, settings))
+
+    def __call__(self, model: Classifier, images: Tensor) -> list[Outcome]:
+        settings = self.settings
+        if settings.get("target") == "random":
+            logits = model.logits(images)
+            steps = torch.tensor([_random(image).integers(1, logits.shape[1]) for image in images])
+            settings = settings | {"target": (logits.argmax(dim=1).cpu() + steps) % logits.shape[1]}
+        return METHODS[self.method](model, images, **settings)
+
+
+def _completed(method: str, settings: dict[str, Any]) -> dict[str, Any]:
+    if method not in METHODS:
+        raise InputError(f'There is no attack "{method}". Choose from {", ".join(METHODS)}.')
+    parameters: Sequence[inspect.Parameter] = list(inspect.signature(METHODS[method]).parameters.values())
+    # An attack counts only as a saved file, so `rounded` is not on offer.
+    defaults = {
+        parameter.name: parameter.default for parameter in parameters[2:] if parameter.name != "rounded"
+    }
+    if unknown := settings.keys() - defaults.keys():
+        raise InputError(f"{method} takes no {min(unknown)}. Its settings are {', '.join(defaults)}.")
+    # NumPy's and PyTorch's numbers become Python's, which can be stored.
+    completed = defaults | {name: np.asarray(value).tolist() for name, value in settings.items()}
+    if completed.get("budget", 0) is None and completed["norm"] in BALLS:
+        completed["budget"] = BALLS[completed["norm"]].DEFAULT_BUDGET
+    return completed
+
+
+STANDARD_SUITE = {
+    "deepfool": Attack("deepfool"),
+    "cw-0": Attack("cw", confidence=0.0),
+    "cw-10": Attack("cw", confidence=10.0),
+    "jsma": Attack("jsma"),
+    "fgsm-4": Attack("fgsm", budget=4 / 255),
+    "pgd-4": Attack("pgd", budget=4 / 255, steps=10),
+    "pgd-16": Attack("pgd", budget=16 / 255, steps=10),
+    "pgd-8-targeted": Attack("pgd", budget=8 / 255, steps=20, target="random"),
+}
+
+
+def _random(image: Tensor) -> np.random.Generator:
+    """Seeded by the picture, so that a resumed or reordered run draws the same."""
+    return np.random.default_rng(int(digest(image), 16))
+
+
+def with_noise(image: Tensor) -> Tensor:
+    noise = _random(image).integers(-NOISE_LEVELS, NOISE_LEVELS + 1, image.shape)
+    return to_levels(image + torch.from_numpy(noise).to(image) / LEVELS)
+
+
+def resaved(image: Tensor) -> Tensor:
+    file = io.BytesIO()
+    as_picture(image).save(file, "JPEG", quality=JPEG_QUALITY)
+    return as_tensor(Image.open(file)).to(image)
+
+
+CLEAN = "clean"
+HARMLESS: dict[str, Callable[[Tensor], Tensor]] = {CLEAN: torch.clone, "noise": with_noise, "jpeg": resaved}
