@@ -20,7 +20,8 @@ def evaluation_page(evaluation: Evaluation) -> str:
 
 def _roc_curves(evaluation: Evaluation, attack: str) -> str:
     records = [record for record in evaluation.records if record.kind in (CLEAN, attack) and record.scores]
-    is_attacked, axes = [record.kind == attack for record in records], chart(2.9, 2.8)
+    is_attacked = [record.kind == attack for record in records]
+    figure, axes = chart(2.9, 2.8)
     axes.plot([0, 1], [0, 1], ":", color="0.7", linewidth=1)
     for place, (name, result) in enumerate(evaluation.detectors.items()):
         false_alarms, caught, _ = roc_curve(is_attacked, [record.scores[name] for record in records])
@@ -30,4 +31,4 @@ def _roc_curves(evaluation: Evaluation, attack: str) -> str:
             point = result.false_alarms[CLEAN].value, result.caught[attack].value
             axes.plot(*point, "o", markersize=5, **style)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel="False alarms", ylabel="Caught")
-    return figure_uri(axes)
+    return figure_uri(figure)

@@ -47,14 +47,14 @@ def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Pan
 
     likeliest = probabilities.sum(dim=0).argsort(descending=True).tolist()
     classes = list(dict.fromkeys([point.label, point.label_at_k, *likeliest]))[:CLASSES_DRAWN]
-    axes = chart(9, 2.4)
+    figure, axes = chart(9, 2.4)
     for place, drawn in enumerate(classes):
         axes.plot(probabilities[:, drawn], color=colour(place), linewidth=1.5)
     axes.axvline(point.k, color="0.5", linestyle=":", linewidth=1)
     axes.plot(point.k, point.p, "o", color="black", markersize=5, clip_on=False)
     axes.set(xlim=(0, full_rank), ylim=(0, 1.02), xlabel="Row components kept", ylabel="Probability")
     return Panel(
-        name, point, full_rank, reconstructions, list(map(model.described, classes)), figure_uri(axes)
+        name, point, full_rank, reconstructions, list(map(model.described, classes)), figure_uri(figure)
     )
 
 

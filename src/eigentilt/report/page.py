@@ -35,17 +35,17 @@ def environment() -> Environment:
     return pages
 
 
-def chart(width: float, height: float) -> Axes:
+def chart(width: float, height: float) -> tuple[Figure, Axes]:
     """Sizes are in inches. The margins are fixed, since fitting them would take most of the drawing time."""
-    axes = Figure((width, height)).add_axes((0.62 / width, 0.5 / height, 1 - 0.75 / width, 1 - 0.6 / height))
+    figure = Figure((width, height))
+    axes = figure.add_axes((0.62 / width, 0.5 / height, 1 - 0.75 / width, 1 - 0.6 / height))
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
-    return axes
+    return figure, axes
 
 
-def figure_uri(axes: Axes) -> str:
-    file, figure = io.BytesIO(), axes.get_figure(root=True)
-    assert figure is not None
+def figure_uri(figure: Figure) -> str:
+    file = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "eigentilt"}):  # the same results give the same page
         figure.savefig(file, format="svg", metadata={"Date": None})
     return data_uri("image/svg+xml", file.getvalue())
