@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import shutil
 
 import pytest
 from toys import pictures
@@ -61,3 +62,15 @@ def test_folders_from_elsewhere_broken_files_and_awkward_names(evaluate, eigenti
     page = (tmp_path / "out" / "report.html").read_text()
     assert "=1+&lt;u&gt;" in page
     assert not re.search("<u>|<i>b", page)
+
+
+def test_attacked_images_below_the_clean_folder_are_not_taken_for_clean(evaluate, eigentilt, clean):
+    eigentilt("attack", "clean", "--budget", "40/255", "--out", "ours")
+    shutil.copytree("ours", "clean/theirs", ignore=shutil.ignore_patterns("*.json"))
+    shutil.move("ours", clean)
+    for out in ("clean/first", "clean/second"):
+        result = evaluate(
+            f"clean --detector b.json --attacked clean/theirs --suite pgd-16 --out {out} --json"
+        )
+        figures = json.loads(result.out)
+        assert (figures["n_photographs"], figures["attacks"]["theirs"]["n_on_trust"]) == (30, 0)

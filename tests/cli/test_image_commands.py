@@ -142,8 +142,8 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("calibrate clean --out d.json --attacked clean", "Only --method kp"),
         ("kp clean --report clean/0.png", "must end in .html"),
         ("evaluate clean --out out --suite magic", "It has deepfool"),
-        ("evaluate clean --out clean", "inside it"),
-        ("evaluate clean/0.png --out .", "inside it"),
+        ("evaluate clean --out clean", "other than an evaluation"),
+        ("evaluate clean --attacked clean --out out", "clean ones are needed"),
         ("evaluate clean --out out --labels clean/0.png", "names the columns"),
     ],
 )

@@ -12,7 +12,7 @@ IMAGES = [Path("set/a/é.png"), Path("set/b/é.png")]
     "text",
     [
         "file,label\né.png,1\nb/é.png,2\n",
-        "\ufeff\r\nnote; Label ;File\r\nx;1.0;a\\é.png\r\n\r\ny;2;set\\b\\é.png",
+        "\ufeff\r\nnote; Label ;File\r\nx;1.0e+00;a\\é.png\r\n\r\ny;2;set\\b\\é.png",
         'file\tlabel\n"./set/a/e\u0301.png"\t1\n../set/b/é.png\t2\nother.png\tnone\n',
     ],
 )
@@ -26,8 +26,9 @@ def test_labels_as_people_save_them(text, tmp_path):
     [
         ("é.png,1", "names the columns"),
         ("file,label\na/é.png,1", "no row is for set/b"),
-        ("file,label\né.png,1\né.png,2", "two labels"),
-        ("file,label\né.png,cat", "class index"),
+        ("file,label\né.png,1", "share a row"),
+        ("file,label\na/é.png,1\na/é.png,2\nb/é.png,1", "two labels"),
+        ("file,label\né.png,cat\nb/é.png,1", "class index"),
     ],
 )
 def test_unusable_labels(text, message, tmp_path):

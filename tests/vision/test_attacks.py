@@ -222,3 +222,25 @@ def test_rounding_below_zero_is_no_mistake_and_nothing_given_is_changed(attack):
     assert torch.equal(images, pictures(3, channels=1) - 3e-8)
     assert network[1].weight.grad is None
     assert attack(vision.Classifier(network), images[:0]) == []
+
+
+@pytest.mark.parametrize("attack", [attacks.deepfool, attacks.cw])
+@pytest.mark.parametrize("form", ["one logit", "a masked class", "tiny logits"])
+def test_the_form_of_the_logits_does_not_change_the_attack(attack, form):
+    network = linear_network(classes=2)
+    forms = {
+        "one logit": lambda logits: logits - logits[:, :1],
+        "a masked class": lambda logits: nn.functional.pad(logits, (0, 1), value=-1e9),
+        "tiny logits": lambda logits: 1e-6 * logits,
+    }
+    images = INSIDE[network(INSIDE).argmax(dim=1) == 0]
+    expected = attack(vision.Classifier(network), images)
+    outcomes = attack(vision.Classifier(lambda batch: forms[form](network(batch))), images)
+    assert all(outcome.success for outcome in outcomes)
+    assert [each.l2 for each in outcomes] == pytest.approx([each.l2 for each in expected], rel=0.02)
+
+
+def test_a_layer_that_works_in_place_may_follow_a_dense_convolution():
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(3, 600, 24), nn.SiLU(inplace=True), nn.Flatten(), nn.Linear(600, 5)]
+    assert attacks.deepfool(vision.Classifier(nn.Sequential(*layers).eval()), INSIDE[:1])[0].success

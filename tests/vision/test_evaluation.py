@@ -70,7 +70,9 @@ def test_failures_count_against_the_attack_and_are_not_scored():
 def test_misclassified_images_are_clean_ones_and_are_not_attacked():
     labels = NETWORK(IMAGES).argmax(dim=1)
     labels[:7] = (labels[:7] + 1) % 5
-    evaluation = vision.evaluate(MODEL, IMAGES, labels=labels, attacks=QUICK)
+    attacked = {"theirs": torch.stack([each.image for each in attacks.pgd(MODEL, IMAGES[5:9], 16 / 255)] * 2)}
+    evaluation = vision.evaluate(MODEL, IMAGES, labels=labels, attacks=QUICK, attacked=attacked)
+    assert [record.source for record in scored(evaluation, "theirs")] == ["7", "8"]
     assert len(scored(evaluation, "clean")) == 40
     assert [int(record.source) for record in scored(evaluation, "deepfool")] == list(range(7, 40))
 
@@ -147,6 +149,14 @@ def test_a_folder_serves_one_model_and_nothing_else(tmp_path):
         ({"detectors": {"margin": brightness}}, "name of a baseline"),
         ({"detectors": DETECTOR}, "a name"),
         ({"detectors": {"ours": vision.calibrate(MODEL, IMAGES)}}, "All 40 are left out"),
+        (
+            {"detectors": {"ours": vision.calibrate(vision.Classifier(NETWORK, mean=0.1), pictures(28))}},
+            "mean",
+        ),
+        ({"attacks": ["deepfool"]}, "Name each attack"),
+        ({"attacked": IMAGES}, "Name each set"),
+        ({"store": "out"}, "EvaluationFolder"),
+        ({"labels": ["cat"] * 40}, "class indices"),
         ({"labels": [0]}, "1 labels for 40"),
         ({"labels": [7] * 40}, "counted from 0"),
         ({"attacked": {"clean": IMAGES}}, "two sets"),

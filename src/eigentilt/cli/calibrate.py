@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, Reader, image_files
+from eigentilt.cli.image_run import DEFAULT_MODEL, Reader, clean_files, image_files
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, paragraph, printable
 from eigentilt.errors import InputError
@@ -41,7 +41,7 @@ def calibrate(
     """
     if attacked and method != "kp":
         raise InputError("Only --method kp trains on attacked images. The default needs clean ones alone.")
-    files, attacked_files = image_files(images), image_files(attacked) if attacked else None
+    files, attacked_files = clean_files(images, attacked), image_files(attacked) if attacked else None
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector

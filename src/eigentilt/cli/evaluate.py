@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Reader, detector_for, image_files
+from eigentilt.cli.image_run import Reader, clean_files, detector_for, image_files
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, columns, counted, note, paragraph, print_result, printable
 from eigentilt.errors import InputError
 
 if TYPE_CHECKING:
-    from eigentilt.io.folders import ImageFile
     from eigentilt.vision import Attack, Evaluation
 
 
@@ -52,7 +51,7 @@ def evaluate(
     json
         Write the figures as one JSON object.
     """
-    files = _outside(out, image_files(images))
+    files = clean_files(images, attacked)
     elsewhere = {name: image_files([path]) for name, path in _by_name(attacked or []).items()}
     from eigentilt import vision
     from eigentilt.io.detectors import load_detector
@@ -79,6 +78,7 @@ def evaluate(
             store=folder,
             progress=progress,
         )
+    evaluation.left_out.extend(reader.unreadable)
     if earlier := folder.write_results(evaluation, evaluation_page(evaluation)):
         note(f"The results that were in {out} are now in {earlier}.")
     if json:
@@ -88,14 +88,6 @@ def evaluate(
             *_summary(evaluation), paragraph(f"Intervals, sizes and ROC curves: {out / REPORT}"), sep="\n\n"
         )
     return UNUSABLE_INPUT if reader.unreadable else 0
-
-
-def _outside(out: Path, files: list["ImageFile"]) -> list["ImageFile"]:
-    """A resumed run must not take its own attacked images for clean ones."""
-    inside = out.resolve()
-    if not (kept := [file for file in files if not file.path.resolve().is_relative_to(inside)]):
-        raise InputError(f"{out}: the clean images are inside it. Name another folder for the results.")
-    return kept
 
 
 def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
@@ -124,6 +116,8 @@ def _summary(evaluation: "Evaluation") -> Iterator[str]:
         text += f" Misclassified, so not attacked: {evaluation.n_misclassified:,}."
     for reason, count in Counter(reason for _, reason in evaluation.left_out).items():
         text += f" Left out {counted(count, 'image')}: {reason}."
+    if on_trust := sum(attack.n_on_trust for attack in evaluation.attacks.values()):
+        text += f" Taken to fool the model, since no source is among the photographs: {on_trust:,}."
     rate = evaluation.false_alarm_rate
     yield paragraph(f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):")
 
@@ -132,9 +126,10 @@ def _summary(evaluation: "Evaluation") -> Iterator[str]:
     for name, attack in evaluation.attacks.items():
         cells = (f"{value(r.caught.get(name), '.0%')} ({value(r.auroc.get(name), '.3f')})" for r in results)
         rows.append([printable(name), value(attack.success, ".0%"), *cells])
-    rows.append(
-        ["Mean", "", *(f"{value(r.mean_caught, '.0%')} ({value(r.mean_auroc, '.3f')})" for r in results)]
-    )
+    if evaluation.attacks:
+        rows.append(
+            ["Mean", "", *(f"{value(r.mean_caught, '.0%')} ({value(r.mean_auroc, '.3f')})" for r in results)]
+        )
     for kind, name in HARMLESS_NAMES.items():
         rows.append([name, "", *(value(r.false_alarms.get(kind), ".0%") + 8 * " " for r in results)])
     yield columns(rows)

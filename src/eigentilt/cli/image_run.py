@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -39,6 +40,27 @@ def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
             f"Passed over {counted(len(others), 'non-image file')}: {', '.join(map(str, others[:5]))}{more}."
         )
     return files
+
+
+def clean_files(paths: Sequence[Path], attacked: Sequence[Path] | None) -> list["ImageFile"]:
+    """The images, less those known to be attacked: named as such, or below a folder that eigentilt wrote."""
+    files, named = image_files(paths), [path.resolve() for path in attacked or ()]
+    from eigentilt.io.evaluations import WORK
+    from eigentilt.io.manifests import holds_attacks
+
+    @cache
+    def is_attacked(place: Path) -> bool:
+        return place in named or (place / WORK).is_file() or holds_attacks(place)
+
+    def is_clean(file: "ImageFile") -> bool:
+        place = file.path.resolve()
+        return not any(map(is_attacked, (place, *place.parents[: len(file.relative.parts)])))
+
+    if not (kept := list(filter(is_clean, files))):
+        raise InputError(f"{paths[0]}: these images are attacked ones, and clean ones are needed here.")
+    if len(kept) < len(files):
+        note(f"Passed over {counted(len(files) - len(kept), 'attacked image')} among the clean ones.")
+    return kept
 
 
 def for_each_image(
@@ -83,12 +105,15 @@ class Reader:
     """For commands that take all their images at once. A file that can't be read is named and left out."""
 
     def __init__(self, model: "Classifier") -> None:
-        self._model, self.unreadable = model, 0
+        self._model = model
+        self.unreadable: list[tuple[str, str]] = []
 
     def named(self, files: Sequence["ImageFile"], doing: str | None = None) -> Iterator[tuple[str, "Tensor"]]:
         for file, image in for_each_image(files, self._model, list, doing=doing, batch_size=8):
             if isinstance(image, InputError):
-                self.unreadable += 1
+                self.unreadable.append(
+                    (str(file.path), str(image).removeprefix(f"{file.path}: ").rstrip("."))
+                )
                 note(f"Left out {image}")
             else:
                 yield str(file.path), image

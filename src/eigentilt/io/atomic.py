@@ -9,6 +9,8 @@ from eigentilt.errors import InputError
 
 def require_writable(path: Path) -> None:
     """To be called before long work, so that none of it is lost."""
+    if path.is_dir():
+        raise InputError(f"{path}: can't be written, since it is a folder.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: can't be written, since {folder} is not a writable folder.")

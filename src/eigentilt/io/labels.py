@@ -4,50 +4,62 @@ import csv
 import io
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from eigentilt.errors import InputError
+
+Row = tuple[str, ...]
+"""A row goes by the parts of its file's path."""
 
 
 def read_labels(path: Path, images: Sequence[Path]) -> dict[str, int]:
     """By each image's path. A row's `file` is any end of that path, and the longest one counts."""
     try:
         rows = _rows(path.read_text("utf-8-sig", errors="replace"))
-        return {str(image): _label_of(image, rows) for image in images}
+        by_row: dict[Row, Path] = {}
+        for image in images:
+            if (other := by_row.setdefault(_row_of(image, rows), image)) != image:
+                raise InputError(f"{other} and {image} share a row. Give their folders in the file column.")
+        return {str(image): _label_of(image, rows[row]) for row, image in by_row.items()}
     except OSError as error:
         raise InputError(f"{path}: can't be read ({error.strerror}).") from error
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _rows(text: str) -> dict[tuple[str, ...], set[str]]:
+def _rows(text: str) -> dict[Row, set[str]]:
     text = text.lstrip("\n")
     separator = max(",;\t", key=text.partition("\n")[0].count)
     lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     names = [name.strip().lower() for name in next(lines, [])]
     if not {"file", "label"} <= set(names):
         raise InputError('it must be UTF-8 text whose first line names the columns "file" and "label".')
-    rows: dict[tuple[str, ...], set[str]] = {}
+    rows: dict[Row, set[str]] = {}
     for line in lines:
         cells = dict(zip(names, map(str.strip, line), strict=False))
-        rows.setdefault(_parts(cells.get("file", "")), set()).add(cells.get("label", "").removesuffix(".0"))
+        rows.setdefault(_parts(cells.get("file", "")), set()).add(cells.get("label", ""))
     return rows
 
 
-def _label_of(image: Path, rows: dict[tuple[str, ...], set[str]]) -> int:
+def _row_of(image: Path, rows: dict[Row, set[str]]) -> Row:
     parts = _parts(str(image.absolute()))
-    found = next((rows[parts[start:]] for start in range(len(parts)) if parts[start:] in rows), None)
-    if found is None:
-        raise InputError(f"no row is for {image}.")
-    label, *others = sorted(found)
+    if found := next((parts[start:] for start in range(len(parts)) if parts[start:] in rows), None):
+        return found
+    raise InputError(f"no row is for {image}.")
+
+
+def _label_of(image: Path, cells: set[str]) -> int:
+    label, *others = sorted(cells)
     if others:
         raise InputError(f'{image} has two labels, "{label}" and "{others[0]}".')
-    if not label.isdecimal():
-        raise InputError(f'the label of {image} must be a class index, counted from 0, not "{label}".')
-    return int(label)
+    with suppress(ValueError):
+        if float(label).is_integer():  # NumPy saves 281 as 2.81e+02
+            return int(float(label))
+    raise InputError(f'the label of {image} must be a class index, counted from 0, not "{label}".')
 
 
-def _parts(name: str) -> tuple[str, ...]:
+def _parts(name: str) -> Row:
     """The same whether the list was made on Windows, macOS or Linux."""
     parts = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).parts
     return tuple(part for part in parts if part != "..")

@@ -13,6 +13,11 @@ from eigentilt.vision import Classifier
 from eigentilt.vision.attacks import Outcome
 
 MANIFEST = "manifest.json"
+FORMAT = "eigentilt-attacks"
+
+
+def holds_attacks(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and FORMAT.encode() in (folder / MANIFEST).read_bytes()
 
 
 class AttackFolder:
@@ -25,7 +30,7 @@ class AttackFolder:
         self.folder = folder
         self.entries: list[dict[str, object]] = []
         self._head = {
-            "format": "eigentilt-attacks",
+            "format": FORMAT,
             "version": 1,
             "model": model.name,
             "preprocessing": asdict(preprocessing_of(model)),

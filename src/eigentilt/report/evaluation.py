@@ -14,7 +14,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
     curves = {
         name: _roc_curves(evaluation, name) for name, each in evaluation.attacks.items() if each.n_scored
     }
-    on_trust = sum(record.source is None for record in evaluation.records)
+    on_trust = sum(each.n_on_trust for each in evaluation.attacks.values())
     return render("evaluation.html", evaluation=evaluation, curves=curves, on_trust=on_trust, wording=wording)
 
 

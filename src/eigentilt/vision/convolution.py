@@ -45,7 +45,8 @@ class FusedConvolution(nn.Module):
                 [],
                 "",
             )
-            return torch.ops.mkldnn._linear_pointwise(*dense)[:, :, None, None]
+            # Not a view, which autograd would forbid the next layer to edit in place.
+            return torch.ops.mkldnn._linear_pointwise(*dense)[:, :, None, None].clone()
         convolve = torch.ops.mkldnn._convolution_pointwise
         operands = (self._packed.for_shape(inputs[0].shape), self.bias, *self.geometry)
         if len(inputs) == 1:

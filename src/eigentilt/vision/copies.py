@@ -1,6 +1,7 @@
 """Recognise a picture again: exactly by its digest, and re-saved, resized or attacked by its sketch."""
 
 import hashlib
+from collections.abc import Container
 from functools import cache
 
 import numpy as np
@@ -13,6 +14,7 @@ SKETCH_SIZE = 32
 # The second spares sets that are all alike, such as a fixed camera's.
 SAME_PICTURE = (2 / 255, 0.05)
 SAME_SOURCE = (6 / 255, 0.1)
+ENOUGH_TO_STAND_OUT = 8
 
 
 def digest(image: Tensor) -> str:
@@ -36,9 +38,14 @@ class Sources:
     def __init__(self, sketches: Tensor) -> None:
         self._sketches, self._limit = sketches, _limit(sketches, *SAME_SOURCE)
 
-    def of(self, image_sketch: Tensor) -> int | None:
-        distance, nearest = (self._sketches - image_sketch).norm(dim=1).min(dim=0)
-        return int(nearest) if distance < self._limit else None
+    def of(self, image_sketch: Tensor, suspects: Container[int] = ()) -> int | None:
+        """The nearest one, if it is close, far nearer than the next, or suspected for another reason."""
+        distances, places = (self._sketches - image_sketch).norm(dim=1).sort()
+        # In a small image, a thumbnail does not average an attack out.
+        stands_out = len(distances) > ENOUGH_TO_STAND_OUT and distances[0] < distances[1] / 2
+        return (
+            int(places[0]) if distances[0] < self._limit or stands_out or int(places[0]) in suspects else None
+        )
 
 
 @cache

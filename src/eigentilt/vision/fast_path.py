@@ -41,7 +41,7 @@ def one_row_each(logits: Tensor, images: Tensor) -> Tensor:
     if logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
         raise ModelError(
             f"A classifier must give N × classes logits, but for {len(images)} images this gave "
-            f"{tuple(logits.shape)}."
+            f"{tuple(logits.shape)}. For two classes from one logit z, return the columns 0 and z."
         )
     return logits
 

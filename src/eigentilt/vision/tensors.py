@@ -1,5 +1,6 @@
 """The check that users' images pass on the way in, and what is read off logits."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +12,7 @@ ROUNDING = 1e-5
 def as_images(images: object) -> Tensor:
     """`images` as float32, N × C × H × W in [0, 1]."""
     try:
-        batch = torch.as_tensor(images)
+        batch = torch.as_tensor(np.ascontiguousarray(images) if isinstance(images, np.ndarray) else images)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"Images must be one tensor, N × 3 × H × W, not a {type(images).__name__}."

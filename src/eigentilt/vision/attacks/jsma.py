@@ -39,6 +39,8 @@ def jsma(
     def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
         originals = to_levels(batch)
         allowed = int(budget * batch[0, 0].numel() + 1e-9)
+        if not allowed:
+            raise InputError(f"A budget of {budget:g} is less than one pixel of these images.")
 
         def step(rows: Tensor, pictures: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
             gradient = tangent.gradient(goal[rows].log_odds)
@@ -60,7 +62,7 @@ def jsma(
 def _most_salient(gains: Tensor, changed: Tensor, wanted: Tensor, allowed: int) -> Tensor:
     """The best pixels that promise a share of the wanted gain, with no more new ones than are left."""
     used = changed.sum(dim=1, keepdim=True)
-    gains, order = gains.where(changed | (used < allowed), 0).topk(max(allowed, 1))
+    gains, order = gains.where(changed | (used < allowed), 0).topk(allowed)
     needed = gains.cumsum(dim=1) - gains < SHARE_OF_SHORTFALL * wanted[:, None]
     needed |= torch.arange(1, gains.shape[1] + 1, device=gains.device) <= LEAST_GROWTH * used
     affordable = used + (~changed.gather(1, order)).cumsum(dim=1) <= allowed

@@ -34,7 +34,7 @@ class Outcome(Facts):
 def judge(model: Classifier, originals: Tensor, attempts: Tensor, goal: Goal, rounded: bool) -> list[Outcome]:
     images = to_levels(attempts) if rounded else attempts
     logits = model.logits(images)
-    confidences, labels = logits.softmax(dim=1).max(dim=1)
+    confidences, labels = logits.softmax(dim=1).amax(dim=1), logits.argmax(dim=1)
     successes = (labels != goal.labels) & (goal.shortfall(logits) < 0)
     changes = (images - originals).abs()
     # Merely rounding a value that was off the grid does not count as changing it.

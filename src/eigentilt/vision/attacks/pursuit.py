@@ -9,7 +9,7 @@ from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.tangent import Tangent
 from eigentilt.vision.classifier import Classifier
 
-# As shares of the largest logit: within the first, the fast path can't tell whether the goal is reached.
+# As shares of the leading logits: within the first, the fast path can't tell whether the goal is reached.
 # The second is a lead that the rounding of another machine or batch size does not undo.
 DOUBT, SAFE_LEAD = 0.01, 5e-5
 
@@ -23,7 +23,10 @@ def pursue(model: Classifier, goal: Goal, attempts: Tensor, step: Step, steps: i
     for done in range(steps):
         pictures = attempts[rows]
         tangent = Tangent(model, pictures)
-        scale, shortfall = tangent.logits.abs().amax(dim=1), goal[rows].shortfall(tangent.logits)
+        shortfall = goal[rows].shortfall(tangent.logits)
+        if done == 0:  # where both logits vanish at the boundary, the way there gives the scale
+            least_scale = shortfall.abs() / 10
+        scale = tangent.logits.topk(2).values.abs().amax(dim=1).maximum(least_scale[rows])
         if (near := shortfall < DOUBT * scale).any():
             shortfall[near] = goal[rows[near]].shortfall(model.logits(pictures[near]))
         if not (unfinished := shortfall >= -SAFE_LEAD * scale).any():

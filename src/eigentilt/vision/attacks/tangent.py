@@ -31,7 +31,7 @@ def require_gradients(model: Classifier, image: Tensor) -> None:
     refusal = f'No gradient flows through "{model.name}", and the attacks need one'
     for picture in (image[None], fixed_pattern(image.shape).to(image)):
         try:
-            if Tangent(model, picture).gradient(lambda logits: logits.amax(dim=1)).any():
+            if Tangent(model, picture).gradient(lambda logits: logits.amax(dim=1) - logits.amin(dim=1)).any():
                 return
         except (ModelError, RuntimeError) as error:
             raise ModelError(f"{refusal}. Look in it for no_grad, detach or a step through NumPy.") from error

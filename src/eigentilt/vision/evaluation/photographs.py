@@ -1,8 +1,10 @@
 """The images of an evaluation: each once, and none that a detector has seen."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePath
 
 import torch
 from torch import Tensor
@@ -11,13 +13,14 @@ from eigentilt.errors import InputError
 from eigentilt.vision.attacks.levels import LEVELS
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.clean_sample import require_shape
-from eigentilt.vision.copies import Sources, distinct, sketch
+from eigentilt.vision.copies import Sources, digest, distinct, sketch
 from eigentilt.vision.evaluation.scoring import Contender
 from eigentilt.vision.preprocessing import as_scanned
 from eigentilt.vision.tensors import as_images
 
 NamedImages = Tensor | Mapping[str, Tensor] | Iterable[tuple[str, Tensor]]
 Labels = Sequence[int] | Tensor | Mapping[str, int]
+COPY = "a copy of an earlier image"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,34 +57,54 @@ def labelled(photographs: list[Photograph], labels: Labels | None) -> list[Photo
     if not isinstance(labels, Mapping):
         if len(labels) != len(photographs):
             raise InputError(f"There are {len(labels)} labels for {len(photographs)} images.")
-        labels = {photograph.name: int(label) for photograph, label in zip(photographs, labels, strict=True)}
+        labels = {photograph.name: label for photograph, label in zip(photographs, labels, strict=True)}  # type: ignore[misc]
     if unlabelled := [photograph.name for photograph in photographs if photograph.name not in labels]:
         raise InputError(f"{unlabelled[0]} has no label.")
-    return [replace(photograph, label=int(labels[photograph.name])) for photograph in photographs]
+    try:
+        return [replace(photograph, label=int(labels[photograph.name])) for photograph in photographs]
+    except (TypeError, ValueError) as error:
+        raise InputError("Labels must be the model's class indices, counted from 0.") from error
 
 
 class Admission:
     def __init__(self, contenders: Sequence[Contender]) -> None:
         self._seen = {each.name: each.calibration.sources() for each in contenders if each.calibration}
+        self._distinct: list[Photograph] = []
         self.left_out: list[tuple[str, str]] = []
 
-    def admit(self, photographs: list[Photograph], *, copies: bool = False) -> list[Photograph]:
-        """`copies` are let in where they may be several attacks on one photograph."""
-        firsts = set(distinct(torch.stack([each.sketch for each in photographs]))) if photographs else set()
-        admitted = []
-        for place, photograph in enumerate(photographs):
-            seen_by = [name for name, seen in self._seen.items() if seen.of(photograph.sketch) is not None]
-            if seen_by:
-                self.left_out.append((photograph.name, f'"{seen_by[0]}" was calibrated on this photograph'))
-            elif place not in firsts and not copies:
-                self.left_out.append((photograph.name, "a copy of an earlier image"))
-            else:
-                admitted.append(photograph)
+    def clean(self, photographs: list[Photograph]) -> list[Photograph]:
+        firsts = distinct(torch.stack([each.sketch for each in photographs])) if photographs else []
+        self._distinct = [photographs[place] for place in firsts]
+        kept = set(self._distinct)
+        return [each for each in photographs if self._admits(each, None if each in kept else COPY)]
+
+    def attacked(
+        self, images: list[Photograph], usable: list[Photograph]
+    ) -> list[tuple[Photograph, Photograph | None]]:
+        """Images from elsewhere, each with its source among the clean photographs, if it has one."""
+        sources = Sources(torch.stack([each.sketch for each in self._distinct]))
+        namesakes, digests, admitted, allowed = defaultdict(list), set(), [], set(usable)
+        for place, photograph in enumerate(self._distinct):
+            namesakes[PurePath(photograph.name).stem].append(place)
+        for image in images:
+            require_shape(image.levels, tuple(self._distinct[0].levels.shape))
+            found = sources.of(image.sketch, namesakes[PurePath(image.name).stem])
+            source, fault = None if found is None else self._distinct[found], None
+            if (key := digest(image.image)) in digests:
+                fault = COPY
+            elif source and source not in allowed:
+                fault = "its source is misclassified or left out"
+            digests.add(key)
+            if self._admits(image, fault):
+                admitted.append((image, source))
         return admitted
 
-
-def sources_among(photographs: Sequence[Photograph]) -> Sources:
-    return Sources(torch.stack([photograph.sketch for photograph in photographs]))
+    def _admits(self, photograph: Photograph, fault: str | None) -> bool:
+        if seen_by := [name for name, seen in self._seen.items() if seen.of(photograph.sketch) is not None]:
+            fault = f'"{seen_by[0]}" was calibrated on this photograph'
+        if fault:
+            self.left_out.append((photograph.name, fault))
+        return fault is None
 
 
 def _named(images: NamedImages) -> Iterator[tuple[str, Tensor]]:

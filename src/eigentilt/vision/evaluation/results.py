@@ -38,6 +38,8 @@ class AttackResult:
     attack: Attack | None
     """None for images that were attacked elsewhere."""
     n_scored: int
+    n_on_trust: int
+    """Of those, how many have no known source, so that their success could not be checked."""
     success: Estimate | None
     l0: Estimate | None
     """The sizes are medians over the successes."""

@@ -12,7 +12,6 @@ from eigentilt.errors import InputError
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import judge
 from eigentilt.vision.classifier import Classifier, ready
-from eigentilt.vision.clean_sample import require_shape
 from eigentilt.vision.conformal import check_rate, require_share
 from eigentilt.vision.copies import digest
 from eigentilt.vision.detector import Detector
@@ -23,7 +22,6 @@ from eigentilt.vision.evaluation.photographs import (
     Photograph,
     labelled,
     photographs_in,
-    sources_among,
 )
 from eigentilt.vision.evaluation.results import Evaluation, Record
 from eigentilt.vision.evaluation.scoring import Contender, ScoringFunction, contenders
@@ -53,22 +51,20 @@ def evaluate(
     A detector may be any function from a batch of images to scores, higher when more suspicious. With
     `labels`, only correctly classified images are attacked. `attacked` names sets that were made elsewhere.
     """
-    model, store, attacked = ready(model), store or Store(), attacked or {}
+    model, store, attacked = ready(model), store or Store(), {} if attacked is None else attacked
     rivals = contenders(model, {} if detectors is None else detectors)
-    _check_settings(rivals, [*HARMLESS, *attacks, *attacked], false_alarm_rate)
+    _check_kinds(attacks, attacked, store)
+    _check_rivals(model, rivals, false_alarm_rate)
     admission = Admission(rivals)
     given = labelled(photographs_in(images, model), labels)
-    if not (photographs := admission.admit(given)):
+    if not (photographs := admission.clean(given)):
         reason = f" All {len(given):,} are left out: {admission.left_out[0][1]}." if given else ""
         raise InputError(f"There are no images to evaluate on.{reason}")
-    foreign = {
-        name: admission.admit(photographs_in(each, model), copies=True) for name, each in attacked.items()
-    }
-    shape = tuple(photographs[0].levels.shape)
-    for photograph in (photograph for each in foreign.values() for photograph in each):
-        require_shape(photograph.levels, shape)
     correct = _correctly_classified(model, photographs)
-    store.open(model.identity(shape))
+    foreign = {
+        name: admission.attacked(photographs_in(each, model), correct) for name, each in attacked.items()
+    }
+    store.open(model.identity(tuple(photographs[0].levels.shape)))
 
     by_kind: dict[str, list[Record]] = {kind: [] for kind in (*HARMLESS, *attacks, *attacked)}
     total = len(HARMLESS) * len(photographs) + len(attacks) * len(correct) + sum(map(len, foreign.values()))
@@ -96,13 +92,25 @@ def evaluate(
     )
 
 
-def _check_settings(rivals: Sequence[Contender], kinds: list[str], rate: float) -> None:
-    require_share(rate)
-    for rival in rivals:
-        if rival.calibration:
-            check_rate(rate, rival.calibration.n_images)
+def _check_kinds(attacks: object, attacked: object, store: object) -> None:
+    if not isinstance(attacks, Mapping) or not all(isinstance(each, Attack) for each in attacks.values()):
+        raise InputError('Name each attack, as in attacks={"weak": vision.Attack("pgd", budget=1 / 255)}.')
+    if not isinstance(attacked, Mapping):
+        raise InputError('Name each set of attacked images, as in attacked={"mine": images}.')
+    if not isinstance(store, Store):
+        raise InputError(
+            "To keep the work, pass store=EvaluationFolder(path), from eigentilt.io.evaluations."
+        )
+    kinds = [*HARMLESS, *attacks, *attacked]
     if repeated := [kind for kind in kinds if kinds.count(kind) > 1]:
         raise InputError(f'"{repeated[0]}" names two sets of images. Give the attacked ones another name.')
+
+
+def _check_rivals(model: Classifier, rivals: Sequence[Contender], rate: float) -> None:
+    require_share(rate)
+    for calibration in (rival.calibration for rival in rivals if rival.calibration):
+        check_rate(rate, calibration.n_images)
+        Detector(model, calibration)  # refuses another model's
 
 
 def _chunks(photographs: list[Photograph]) -> Iterator[tuple[list[Photograph], Tensor]]:
@@ -116,7 +124,12 @@ def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> l
         return photographs
     correct = []
     for chunk, images in _chunks(photographs):
-        labels = model.logits(images).argmax(dim=1).tolist()
+        logits = model.logits(images)
+        labels, classes = logits.argmax(dim=1).tolist(), range(logits.shape[1])
+        if odd := [each for each in chunk if each.label not in classes]:
+            raise InputError(
+                f"{odd[0].name} has the label {odd[0].label}, but classes are counted from 0 to {classes[-1]}."
+            )
         correct += [each for each, label in zip(chunk, labels, strict=True) if each.label == label]
     if not correct:
         raise InputError("The model gets no label right. Labels must be its class indices, counted from 0.")
@@ -128,7 +141,7 @@ def _unscored(
     photographs: list[Photograph],
     correct: list[Photograph],
     attacks: Mapping[str, Attack],
-    foreign: dict[str, list[Photograph]],
+    foreign: dict[str, list[tuple[Photograph, Photograph | None]]],
     store: Store,
 ) -> Iterator[Unscored]:
     """Batches of one kind each. All kinds come early, so that a faulty setting shows at once."""
@@ -139,14 +152,9 @@ def _unscored(
         if to_attack := next(correct_chunks, None):
             for name, attack in attacks.items():
                 yield _attacked(model, name, attack, *to_attack, store)
-    sources = sources_among(photographs)
-    for name, others in foreign.items():
-        for chunk, _ in _chunks(others):
-            places = [sources.of(each.sketch) for each in chunk]
-            yield [
-                _judged(model, name, each, None if place is None else photographs[place])
-                for each, place in zip(chunk, places, strict=True)
-            ]
+    for name, pairs in foreign.items():
+        for start in range(0, len(pairs), CHUNK):
+            yield [_judged(model, name, *pair) for pair in pairs[start : start + CHUNK]]
 
 
 def _attacked(

@@ -54,9 +54,13 @@ def _completed(method: str, settings: dict[str, Any]) -> dict[str, Any]:
     if unknown := settings.keys() - defaults.keys():
         raise InputError(f"{method} takes no {min(unknown)}. Its settings are {', '.join(defaults)}.")
     # NumPy's and PyTorch's numbers become Python's, which can be stored.
-    completed = defaults | {name: np.asarray(value).tolist() for name, value in settings.items()}
+    completed = defaults | {
+        name: np.asarray(value).tolist() for name, value in settings.items() if value is not None
+    }
     if completed.get("budget", 0) is None and completed["norm"] in BALLS:
         completed["budget"] = BALLS[completed["norm"]].DEFAULT_BUDGET
+    if isinstance(completed.get("target"), list):
+        raise InputError('An Attack takes one target for all images, or target="random".')
     return completed
 
 

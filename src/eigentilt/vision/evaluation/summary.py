@@ -15,7 +15,8 @@ def attack_result(attack: Attack | None, records: Sequence[Record]) -> AttackRes
     sizes = [(facts.l0, facts.l2, facts.linf) for facts in judged if facts.success]
     l0, l2, linf = map(estimates.median, zip(*sizes, strict=True)) if sizes else (None, None, None)
     success = estimates.share([facts.success for facts in judged]) if judged else None
-    return AttackResult(attack, sum(bool(record.scores) for record in records), success, l0, l2, linf)
+    n_scored = sum(bool(record.scores) for record in records)
+    return AttackResult(attack, n_scored, len(records) - len(judged), success, l0, l2, linf)
 
 
 def detector_result(contender: Contender, by_kind: dict[str, list[Record]], rate: float) -> DetectorResult:
