@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import oracles
@@ -12,11 +13,11 @@ def wine(tmp_path):
     return tmp_path / "wine.csv"
 
 
-def test_the_certificate_fits_one_screen_and_gives_the_figures(eigentilt, wine):
+def test_the_certificate_is_short_and_gives_the_figures(eigentilt, wine):
     result = eigentilt("audit", wine, "-k", 5, "--scale")
     record = json.loads(eigentilt("audit", wine, "-k", 5, "--scale", "--json").out)
     assert result.out.startswith("PCA of wine.csv: k = 5, centred, standardised; 178 rows × 13 columns")
-    assert len(result.out.splitlines()) <= 24
+    assert len(result.out.splitlines()) <= 40
     assert f"{100 * record['costs'][1]['share_of_norm']:.2g}% of the data's norm" in result.words
     assert f"Safer: k = {record['safer']['n_components']}" in result.words
     assert record["singular_values"] == pytest.approx(
@@ -45,7 +46,9 @@ def test_without_k_it_gives_its_rule_and_points_at_the_units(eigentilt, wine):
 )
 def test_special_cases_are_said_in_words(eigentilt, tmp_path, values, options, message):
     np.savetxt(tmp_path / "table.txt", values)
-    assert message in eigentilt("audit", tmp_path / "table.txt", *options).words
+    assert (
+        message in eigentilt("audit", tmp_path / "table.txt", *options, "--report", tmp_path / "r.html").words
+    )
     assert json.loads(eigentilt("audit", tmp_path / "table.txt", *options, "--json").out)["n_samples"] == len(
         values
     )
@@ -63,6 +66,14 @@ def test_names_stay_text_in_the_terminal(eigentilt, tmp_path):
         (["-k", "two"], "two"),
         (["--exclude", "x"], '"x"'),
         (["--sacle"], "sacle"),
+        (["--max-tilt", 5], "needs a --threat"),
+        (["--budget", 5], "belongs to a threat"),
+        (["--threat", "magic"], "rank-one"),
+        (["--threat", "insert-rows", "--count", 3], "--count and --radius"),
+        (["--threat", "edit-columns", "--columns", "x", "--budget", 1], '"x"'),
+        (["--threat", "edit-row", "--row", 178, "--budget", 1], "no row 178"),
+        (["--threat", "per-cell", "--tolerance", "1,2"], "2 tolerances for 13"),
+        (["--report", "wine.csv"], ".html"),
     ],
 )
 def test_unusable_input_gets_one_line_and_status_2(eigentilt, wine, options, message):
@@ -75,3 +86,51 @@ def test_the_plant_data(eigentilt, shared_data):
     result = eigentilt("audit", shared_data / "tables" / "d00_te.dat", "-k", 9, "--scale", "--json")
     values = json.loads(result.out)["singular_values"]
     assert [values[0], values[8], values[9]] == pytest.approx([84.617372, 38.542190, 36.340185], abs=1e-6)
+
+
+def test_rows_and_columns_go_by_the_users_names(eigentilt, tmp_path):
+    frame = load_wine(as_frame=True).data.rename(index="cask {}".format)
+    frame.loc["cask 7"] *= 4
+    frame.to_csv(tmp_path / "wine.csv")
+    result = eigentilt("audit", tmp_path / "wine.csv", "-k", 2, "--scale")
+    exposure = json.loads(eigentilt("audit", tmp_path / "wine.csv", "-k", 2, "--scale", "--json").out)[
+        "exposure"
+    ]
+    assert 'if one is lost: "cask 7"' in result.words
+    assert {"position": 7, "label": '"cask 7"'} in exposure["suspect_rows"]
+    assert sorted(column["label"] for column in exposure["dead_columns"]) == sorted(frame.columns)
+
+
+def test_the_gate_is_decided_by_the_bound(eigentilt, wine):
+    options = [
+        "audit",
+        wine,
+        "-k",
+        2,
+        "--scale",
+        "--threat",
+        "per-cell",
+        "--tolerance",
+        0.01,
+        "--resamples",
+        0,
+    ]
+    attack = json.loads(eigentilt(*options, "--json").out)["attack"]
+    limits = 1.01 * attack["bound_deg"], 0.99 * attack["bound_deg"], 0.99 * attack["achieved_deg"]
+    results = [eigentilt(*options, "--max-tilt", limit) for limit in limits]
+    assert [result.status for result in results] == [0, 1, 1]
+    for result, words in zip(results, ("Passed", "no attack was found", "that attack passes"), strict=True):
+        assert words in result.words
+
+
+def test_the_report_is_one_page_and_names_stay_text(eigentilt, tmp_path):
+    frame = load_wine(as_frame=True).data.rename(index="<i>{}".format, columns="<u>${}^".format)
+    frame.to_csv(tmp_path / "t.csv")
+    assert (
+        eigentilt("audit", tmp_path / "t.csv", "-k", 2, "--scale", "--report", tmp_path / "r.html").status
+        == 0
+    )
+    page = (tmp_path / "r.html").read_text()
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 11
+    assert "&lt;u&gt;$proline^" in page
+    assert not re.search(r"<u>|<i>\d", page)

@@ -5,9 +5,13 @@ import oracles
 import pandas as pd
 import pytest
 from scipy.linalg import subspace_angles
+from scipy.signal import lfilter
 from scipy.sparse import csr_matrix
 from sklearn.datasets import load_wine
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import eigentilt as et
 
@@ -123,3 +127,82 @@ def test_subspace_distance_keeps_its_digits_at_both_ends(angle):
 def test_subspace_distance_refuses_what_is_not_a_like_subspace(A, message):
     with pytest.raises(et.InputError, match=message):
         et.subspace_distance(A, np.eye(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "settings"),
+    [
+        (PCA(0.999), (2, True, False)),
+        (make_pipeline(StandardScaler(), PCA(3), Ridge()), (3, True, True)),
+        (make_pipeline(StandardScaler(with_std=False), "passthrough", PCA(3)), (3, True, False)),
+        (make_pipeline(StandardScaler(with_mean=False), TruncatedSVD(3)), (3, False, True)),
+    ],
+)
+def test_a_fitted_estimator_gives_its_settings(estimator, settings):
+    audit = et.audit(WINE, estimator.fit(WINE, WINE[:, 0]), resamples=0)
+    assert (audit.n_components, audit.center, audit.scale) == settings
+    assert audit.estimator_tilt < 1e-6
+    assert et.audit(WINE[:50], estimator, resamples=0).estimator_tilt > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (PCA(2), "not fitted"),
+        (make_pipeline(MinMaxScaler(), PCA(2)).fit(WINE), "MinMaxScaler"),
+        (PCA(2).fit(WINE[:, :5]), "fitted on 5 columns"),
+    ],
+)
+def test_an_estimator_that_is_not_this_pca_is_refused(estimator, message):
+    with pytest.raises(et.InputError, match=message):
+        et.audit(WINE, estimator)
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize(
+    "X", [WINE, WINE[:9], np.c_[WINE, WINE[:, :2], np.zeros(178)]], ids=["tall", "wide", "copies"]
+)
+def test_dead_columns_and_lost_rows_tilt_as_refits_do(X, center, scale):
+    settings = {"center": center, "scale": scale}
+    exposure = et.audit(X, 3, **settings, resamples=0).exposure
+    dead = [
+        oracles.refit_tilt(X, X * (np.arange(X.shape[1]) != at), 3, **settings) for at in range(X.shape[1])
+    ]
+    assert {each.position: each.tilt for each in exposure.dead_columns} == pytest.approx(
+        dict(enumerate(dead)), abs=1e-7
+    )
+    lost = [oracles.refit_tilt(X, np.delete(X, at, axis=0), 3, **settings) for at in range(len(X))]
+    assert [each.position for each in exposure.influential_rows] == np.argsort(lost)[::-1][:5].tolist()
+    assert exposure.influential_rows[0].tilt == pytest.approx(max(lost), rel=1e-5)
+
+
+def test_a_data_frames_labels_are_used():
+    frame = load_wine(as_frame=True).data.rename(index="cask {}".format)
+    exposure = et.audit(frame, 1, resamples=0).exposure
+    assert exposure.dead_columns[0].label == "proline"
+    assert exposure.influential_rows[0].label == f"cask {exposure.influential_rows[0].position}"
+
+
+def series(seed, memory):
+    return lfilter([1], [1, -memory], np.random.default_rng(seed).standard_normal((1500, 4)), axis=0) * [
+        3,
+        2,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_the_bootstrap_gives_the_spread_of_fresh_samples_also_in_a_time_series(memory):
+    fresh = [oracles.angle(np.eye(2, 4), oracles.components(series(seed, memory), 2)) for seed in range(100)]
+    found = [et.audit(series(seed, memory), 2, resamples=60).noise.median for seed in range(4)]
+    assert np.mean(found) == pytest.approx(np.median(fresh), rel=0.25)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_the_random_tilt_is_that_of_real_noise(scale):
+    audit, units = et.audit(WINE, 3, scale=scale, resamples=0), oracles.column_units(WINE, scale)
+    noises = np.random.default_rng(1).normal(0, audit.costs[1].per_cell, (100, *WINE.shape))
+    tilts = [oracles.refit_tilt(WINE, WINE + noise * units, 3, scale=scale) for noise in noises]
+    assert audit.random_tilt == pytest.approx(np.median(tilts), rel=0.3)

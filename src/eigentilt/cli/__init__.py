@@ -11,7 +11,9 @@ from eigentilt.cli.terminal import UNUSABLE_INPUT, note
 from eigentilt.errors import EigentiltError
 
 COMMANDS = {
-    "audit": "How small a change tilts a table's PCA, and which k holds better.",
+    "audit": "What it takes to tilt a table's PCA, what it rests on, and which k holds better.",
+    "poison": "Write a table as the strongest attack leaves it.",
+    "compare": "How far apart two tables' PCAs are, and what accounts for it.",
     "scan": "Screen images for adversarial tampering: a verdict for each.",
     "calibrate": "Make a detector from clean images like your own.",
     "attack": "Write adversarial PNG files and a manifest.",

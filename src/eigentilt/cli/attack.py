@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from eigentilt.cli.image_run import DEFAULT_MODEL, for_each_image, image_files
-from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, print_result
+from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
+from eigentilt.report.numbers import counted
 
 
 def attack(

@@ -1,93 +1,79 @@
 """eigentilt audit"""
 
 import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from eigentilt.cli.certificate import certificate
-from eigentilt.cli.terminal import print_result
+from eigentilt.cli.records import record_of
+from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
+from eigentilt.cli.terminal import GATE_FAILED, print_groups, print_result
 from eigentilt.errors import InputError
-from eigentilt.io.tables import Missing, Table, read_table
-from eigentilt.io.tables.numbers import Decimal
-from eigentilt.subspace.audit import Audit
+from eigentilt.io.atomic import require_report, write_whole
+from eigentilt.report import certificate
 from eigentilt.subspace.audit import audit as audit_values
+from eigentilt.subspace.tilt import tilt_of
 
 
 def audit(
     table: Path,
     /,
     *,
-    n_components: Annotated[int | None, Parameter(name=["--n-components", "-k"])] = None,
-    scale: bool = False,
-    no_center: bool = False,
-    transpose: bool = False,
-    exclude: list[str] | None = None,
-    missing: Missing | None = None,
-    na: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
-    header: Annotated[bool | None, Parameter(negative="--no-header")] = None,
-    decimal: Decimal | None = None,
-    encoding: str = "utf-8",
+    n_components: Annotated[int | None, K] = None,
+    max_tilt: float | None = None,
+    resamples: int | None = None,
+    report: Path | None = None,
     json: bool = False,
-) -> None:
-    """How small a change tilts a table's PCA, and which k holds better.
+    options: TableOptions = TableOptions(),
+    adversary: ThreatOptions = ThreatOptions(),
+) -> int:
+    """What it takes to tilt a table's PCA, what it rests on, and which k holds better.
 
     Parameters
     ----------
     table
-        Delimited text with one sample on each line.
+        Delimited text or Parquet, with one sample in each row.
     n_components
         The number of components. Without it, one is recommended.
-    scale
-        Standardise the columns, as scikit-learn's StandardScaler does.
-    no_center
-        Leave the columns' means in.
-    transpose
-        The file has its samples in columns.
-    exclude
-        A column to leave out: its name, or its position from 0 if it has none. Repeat for more.
-    missing
-        What to do about missing cells. Without it they are an error.
-    na
-        A code for a missing cell, such as -200. Repeat for more.
-    header
-        Whether the first full line holds column names, where its cells leave that open.
-    decimal
-        The decimal mark, where the cells leave that open.
-    encoding
-        The file's text encoding.
+    max_tilt
+        In degrees. Exit with status 1 unless the threat is proved to stay within it.
+    resamples
+        For the bootstrap: by default 200, fewer on large tables. 0 leaves it out.
+    report
+        An HTML file to write.
     json
         Write one JSON object.
     """
-    contents = read_table(
-        table,
-        exclude=exclude or (),
-        transpose=transpose,
-        missing=missing,
-        na=na or (),
-        header=header,
-        decimal=decimal,
-        encoding=encoding,
-    )
+    if max_tilt is not None and (adversary.threat is None or not 0 <= max_tilt < 90):
+        raise InputError("--max-tilt takes an angle from 0 to below 90 degrees, and needs a --threat.")
+    if report:
+        require_report(report)
+    contents = options.read(table)
+    threat = adversary.built(contents)
     try:
-        result = audit_values(contents.values, n_components, center=not no_center, scale=scale)
+        result = audit_values(
+            contents.values, n_components, **options.pca, resamples=resamples, labels=contents.labels
+        )
+        tilt = tilt_of(result.fit, threat) if threat else None
     except InputError as error:
         raise InputError(f"{table}: {error}") from error
+
+    passed, gate = None, None
+    if tilt and max_tilt is not None:
+        passed = bool(tilt.bound <= math.radians(max_tilt))
+        gate = certificate.gate(tilt, math.radians(max_tilt), passed)
+    if report:
+        from eigentilt.report.audit import audit_page
+
+        write_whole(report, audit_page(result, contents, tilt, gate).encode())
     if json:
-        print_result(_record(result, contents))
+        record = record_of(result) | {
+            "columns": contents.columns,
+            "left_out": contents.left_out,
+            "notes": contents.notes,
+        }
+        for key in ("constant_columns", "dominant_columns"):
+            record[key] = [contents.columns[column] for column in record[key]]
+        print_result(record | {"attack": record_of(tilt), "max_tilt_deg": max_tilt, "passed": passed})
     else:
-        print(certificate(result, contents, table.name))
-
-
-def _record(result: Audit, table: Table) -> dict[str, object]:
-    record = asdict(result)
-    del record["components"]
-    for cost in record["costs"]:
-        for angle in ("tilt", "achieved"):
-            cost[f"{angle}_deg"] = round(math.degrees(cost.pop(angle)), 12)
-    for key in ("constant_columns", "dominant_columns"):
-        record[key] = [table.columns[column] for column in record[key]]
-    record["singular_values"] = result.singular_values.tolist()
-    return record | {"columns": table.columns, "left_out": table.left_out, "notes": table.notes}
+        print_groups(certificate.sections(result, contents, tilt, gate).values())
+    return GATE_FAILED if passed is False else 0

@@ -5,8 +5,9 @@ from typing import Literal
 
 from eigentilt.cli.image_run import DEFAULT_MODEL, Reader, clean_files, image_files
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import UNUSABLE_INPUT, counted, paragraph, printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable
 from eigentilt.errors import InputError
+from eigentilt.report.numbers import counted
 
 
 def calibrate(

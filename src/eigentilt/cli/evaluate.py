@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from eigentilt.cli.image_run import Reader, clean_files, detector_for, image_files
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import UNUSABLE_INPUT, columns, counted, note, paragraph, print_result, printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, columns, note, paragraph, print_result, printable
 from eigentilt.errors import InputError
+from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:
     from eigentilt.vision import Attack, Evaluation

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import counted, note
+from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError, needs_extra
+from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from torch import Tensor

@@ -32,15 +32,13 @@ def kp(*images: Path, model: str = DEFAULT_MODEL, report: Path | None = None, js
         Write one JSON object for each file.
     """
     files = image_files(images)
-    from eigentilt.io.atomic import require_writable, write_whole
+    from eigentilt.io.atomic import require_report, write_whole
     from eigentilt.vision import KPCurve, kp_curves, kp_points, load_classifier
 
     if report:
         from eigentilt.report.kp import kp_page, kp_panel
 
-        if report.suffix.lower() not in (".html", ".htm"):  # so that a slip can't overwrite an image
-            raise InputError(f"{report}: the report's name must end in .html.")
-        require_writable(report)
+        require_report(report)
     classifier, panels, errors = load_classifier(model), [], []
 
     def work(batch: "Tensor") -> list[tuple["Tensor", "KPPoint | KPCurve"]]:

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from eigentilt.cli.image_run import detector_for, for_each_image, image_files
-from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, counted, note, print_result
+from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
+from eigentilt.report.numbers import counted
 
 
 def scan(

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 GATE_FAILED, UNUSABLE_INPUT = 1, 2  # exit statuses
 
@@ -21,12 +21,17 @@ def paragraph(text: str) -> str:
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
     """Right-aligned columns."""
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(("  " + "   ".join(map(str.rjust, row, widths))).rstrip() for row in rows)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def print_groups(groups: Iterable[Sequence[str | Sequence[Sequence[str]]]]) -> None:
+    """Paragraphs and tables, with an empty line between groups."""
+    blocks = (
+        [paragraph(item) if isinstance(item, str) else columns(item) for item in group] for group in groups
+    )
+    print("\n\n".join("\n".join(group) for group in blocks if group))
 
 
 def print_result(result: str | Mapping[str, object]) -> None:

@@ -23,10 +23,14 @@ def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
 
 
 def largest_angle(first: Array, second: Array) -> float:
-    """The same for orthonormal rows. A cosine alone loses small angles, and a sine those near 90°."""
+    return float(principal_angles(first, second)[0])
+
+
+def principal_angles(first: Array, second: Array) -> Array:
+    """For orthonormal rows, the largest first. A cosine alone loses small angles, and a sine large ones."""
     overlap = first @ second.T
-    sine = np.linalg.norm(first - overlap @ second, 2)
-    return math.atan2(sine, np.linalg.norm(overlap, -2))
+    sines = np.linalg.svd(first - overlap @ second, compute_uv=False)
+    return np.asarray(np.arctan2(sines, np.linalg.svd(overlap, compute_uv=False)[::-1]))
 
 
 def _basis(vectors: ArrayLike, name: str) -> Array:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from eigentilt.errors import InputError
 
 Array = NDArray[np.float64]
+Positions = NDArray[np.intp]
+Piece = tuple[slice | Positions, slice]
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -17,7 +19,7 @@ class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, piece: tuple[slice, slice], /) -> NDArray[Any]: ...
+    def __getitem__(self, piece: Piece, /) -> NDArray[Any]: ...
 
 
 def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) -> NDArray[Any]:

@@ -1,37 +1,42 @@
-"""An attack on a table, and the tampered table as a view that takes no memory."""
+"""An attack on a table, and the refit that measures it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.arrays import Array, Matrix
-from eigentilt.subspace.fit import Fit
-
-
-@dataclass(frozen=True)
-class Tampered:
-    """values + leftᵀ right, computed one piece at a time."""
-
-    values: Matrix
-    left: Array
-    right: Array
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    def __getitem__(self, piece: tuple[slice, slice], /) -> Array:
-        rows, columns = piece
-        tampered = self.left[:, rows].T @ self.right[:, columns]
-        tampered += self.values[piece]
-        return tampered
+from eigentilt.subspace.fit import Fit, fit_pca
+from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.views import Tampered
 
 
 @dataclass(frozen=True)
 class Attack:
     achieved: float
     tamper: Callable[[Matrix], Matrix]
+    deleted: tuple[int, ...] = ()
+
+
+def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
+    """The same PCA, scaler included, of another table."""
+    k = fit.n_components
+    return fit_pca(
+        values,
+        k,
+        Goal(k + 1, k, vectors=True, complete=complete),
+        center=fit.data.center,
+        scale=fit.data.scale,
+    )
+
+
+def tilt_between(first: Fit, second: Fit) -> float:
+    return largest_angle(first.components, second.components)
+
+
+def refitted(fit: Fit, tamper: Callable[[Matrix], Matrix], deleted: tuple[int, ...] = ()) -> Attack:
+    return Attack(tilt_between(fit, refit(fit, tamper(fit.data.values))), tamper, deleted)
 
 
 @dataclass(frozen=True)

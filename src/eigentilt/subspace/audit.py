@@ -1,15 +1,19 @@
 """The certificate: what it takes to tilt a PCA, and which nearby k holds better."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.angles import RIGHT_ANGLE, subspace_distance
 from eigentilt.subspace.arrays import Array, as_matrix
-from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca
+from eigentilt.subspace.estimator import Estimator, settings_of, steps_of
+from eigentilt.subspace.exposure import Exposure, exposure_of
+from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca, with_fixed_signs
+from eigentilt.subspace.labels import Labels
+from eigentilt.subspace.noise import SamplingNoise, random_tilt, sampling_noise
 from eigentilt.subspace.recommend import recommend_n_components
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.standardised import Standardised
@@ -58,7 +62,7 @@ class Audit:
     rule: str | None
     """How k was chosen, if it was not given."""
     singular_values: Array
-    components: Array
+    components: Array = field(repr=False)
     explained_variance: float
     data_norm: float
     determined: bool
@@ -72,17 +76,36 @@ class Audit:
     constant_columns: tuple[int, ...]
     dominant_columns: tuple[int, ...]
     """Columns that carry most of the variance, with at least ten times the typical column's spread."""
+    exposure: Exposure | None
+    """None where nothing can tilt the subspace, or the data does not determine it."""
+    random_tilt: float | None
+    """The median tilt from random noise as large as the change that 10° takes."""
+    noise: SamplingNoise | None
+    estimator_tilt: float | None
+    """How far a given estimator's own subspace is from the exact one of X."""
+    fit: Fit = field(repr=False)
 
 
 def audit(
-    X: ArrayLike, n_components: int | None = None, *, center: bool = True, scale: bool = False
+    X: ArrayLike,
+    n_components: int | Estimator | None = None,
+    *,
+    center: bool = True,
+    scale: bool = False,
+    resamples: int | None = None,
+    labels: Labels | None = None,
 ) -> Audit:
-    """Audit the PCA of X, which has its samples in rows. Without `n_components`, one is recommended."""
+    """Audit the PCA of X, which has its samples in rows.
+
+    `n_components` may be a fitted PCA or pipeline, whose settings are then used. Without it, a number is
+    recommended. `resamples=0` leaves the bootstrap out.
+    """
+    wanted, center, scale = settings_of(X, n_components, center, scale)
     values = as_matrix(X)
-    k, rule = check_n_components(1 if n_components is None else n_components, values, center), None
+    k, rule = check_n_components(1 if wanted is None else wanted, values, center), None
     if n_components is None:
         k, rule = recommend_n_components(values, center=center, scale=scale)
-    goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True)
+    goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True, complete=True)
     fit = fit_pca(values, k, goal, center=center, scale=scale)
     data = fit.data
     if data.norm == 0:
@@ -90,6 +113,9 @@ def audit(
 
     most = min(k + REACH, count_directions(values, center), data.n_features - 1)
     neighbours = tuple(_neighbour(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
+    tiltable = fit.determined and not fit.spans_everything
+    reference_budget = tiltable and AnyRank.safe_budget(fit, REFERENCE_TILT)
+    own_components = steps_of(n_components)[1].components_ if isinstance(n_components, Estimator) else None
     return Audit(
         n_samples=data.n_samples,
         n_features=data.n_features,
@@ -98,7 +124,7 @@ def audit(
         scale=scale,
         rule=rule,
         singular_values=fit.singular_values(goal.count),
-        components=_with_fixed_signs(fit.feature_vectors(k)),
+        components=with_fixed_signs(fit.feature_vectors(k)),
         explained_variance=_explained_variance(fit),
         data_norm=data.norm,
         determined=fit.determined,
@@ -107,6 +133,11 @@ def audit(
         safer=_safer(neighbours, _neighbour(fit)),
         constant_columns=tuple(np.flatnonzero(data.moments.std == 0).tolist()),
         dominant_columns=_dominant_columns(data),
+        exposure=exposure_of(fit, REFERENCE_TILT, labels or Labels.of(X)) if tiltable else None,
+        random_tilt=random_tilt(fit, reference_budget) if reference_budget else None,
+        noise=None if fit.spans_everything else sampling_noise(fit, resamples),
+        estimator_tilt=None if own_components is None else subspace_distance(fit.components, own_components),
+        fit=fit,
     )
 
 
@@ -141,12 +172,6 @@ def _safer(neighbours: tuple[Neighbour, ...], own: Neighbour) -> Neighbour | Non
 
 def _explained_variance(fit: Fit) -> float:
     return min(float((fit.spectrum.values[: fit.n_components] ** 2).sum()) / fit.data.norm**2, 1.0)
-
-
-def _with_fixed_signs(components: Array) -> Array:
-    """Each component's largest loading made positive, as in scikit-learn."""
-    largest = np.take_along_axis(components, np.abs(components).argmax(axis=1, keepdims=True), axis=1)
-    return np.asarray(components * np.sign(largest))
 
 
 def _dominant_columns(data: Standardised) -> tuple[int, ...]:

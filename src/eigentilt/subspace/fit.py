@@ -1,8 +1,10 @@
 """One particular PCA: the data as it sees it, its spectrum and its number of components."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from eigentilt.subspace.arrays import EPSILON, Array, Matrix
 from eigentilt.subspace.solvers import solve
 from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
 from eigentilt.subspace.standardised import Standardised
+
+Derived = TypeVar("Derived")
 
 
 class Gap(NamedTuple):
@@ -27,6 +31,13 @@ class Fit:
     data: Standardised
     spectrum: Spectrum
     n_components: int
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derived(self, build: Callable[["Fit"], Derived]) -> Derived:
+        """What `build` makes of this fit, made once for all the threats and budgets that need it."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(Derived, self._derived[build])
 
     def with_components(self, n_components: int) -> "Fit":
         return replace(self, n_components=n_components)
@@ -63,6 +74,10 @@ class Fit:
         values = self.spectrum.values[:count].copy()
         values[count_directions(self.data.values, self.data.center) :] = 0
         return values
+
+    @cached_property
+    def components(self) -> Array:
+        return self.feature_vectors(self.n_components)
 
     def feature_vectors(self, count: int) -> Array:
         """v_1 … v_count in rows, completed by orthogonal ones past the data's rank."""
@@ -109,6 +124,12 @@ def check_n_components(n_components: object, values: Matrix, center: bool) -> in
             f"1 to {most} components, not {n_components}."
         )
     return int(n_components)
+
+
+def with_fixed_signs(components: Array) -> Array:
+    """Each component's largest loading made positive, as in scikit-learn."""
+    largest = np.take_along_axis(components, np.abs(components).argmax(axis=1, keepdims=True), axis=1)
+    return np.asarray(components * np.sign(largest))
 
 
 def _orthonormal(vectors: Array, count: int) -> Array:

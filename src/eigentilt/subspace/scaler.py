@@ -4,22 +4,34 @@ import math
 
 import numpy as np
 
+from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.moments import ALL
 from eigentilt.subspace.standardised import Standardised
 
 
-def budget_after_scaler(data: Standardised, budget: float) -> float:
-    """The most that a change of norm η can move the matrix that the PCA sees.
+def budget_after_scaler(data: Standardised, budget: float, columns: list[int] | slice = ALL) -> float:
+    """The most that a change of norm η in these columns can move the matrix that the PCA sees."""
+    if not data.scale:
+        return budget
+    return float(columns_after_scaler(data, np.full(data.n_features, budget))[columns].max())
+
+
+def columns_after_scaler(data: Standardised, budgets: Array) -> Array:
+    """The same for each column with a budget of its own.
 
     With c = √n a column's norm, that is 2c sin(½ asin(η/c)) when centring, and otherwise gain · η/(c − η).
     """
-    if not data.scale or budget == 0:
-        return budget
+    if not data.scale:
+        return budgets
     norm = math.sqrt(data.n_samples)
-    if budget >= norm or has_constant_column(data):
-        return math.inf
-    if data.center:
-        return 2 * norm * math.sin(math.asin(budget / norm) / 2)
-    return _uncentred_gain(data) * budget / (norm - budget)
+    unbounded = (budgets >= norm) | ((budgets > 0) & (data.moments.std == 0))
+    shares = np.where(unbounded, 0, budgets / norm)
+    moved = (
+        2 * norm * np.sin(np.arcsin(shares) / 2)
+        if data.center
+        else _uncentred_gains(data) * shares / (1 - shares)
+    )
+    return np.where(unbounded, np.inf, moved)
 
 
 def budget_before_scaler(data: Standardised, moved: float) -> float:
@@ -31,7 +43,7 @@ def budget_before_scaler(data: Standardised, moved: float) -> float:
     norm = math.sqrt(data.n_samples)
     if data.center:
         return norm * math.sin(2 * math.asin(min(moved / (2 * norm), math.sqrt(0.5))))
-    return moved * norm / (_uncentred_gain(data) + moved)
+    return moved * norm / (float(_uncentred_gains(data).max()) + moved)
 
 
 def has_constant_column(data: Standardised) -> bool:
@@ -39,7 +51,6 @@ def has_constant_column(data: Standardised) -> bool:
     return not data.moments.std.all()
 
 
-def _uncentred_gain(data: Standardised) -> float:
+def _uncentred_gains(data: Standardised) -> Array:
     """A column that keeps its mean has that mean rescaled too: the 2-norm of [[c, 0], [m, c]]."""
-    mean_norm = float(np.abs(data.mean_norms).max())
-    return (mean_norm + math.hypot(mean_norm, 2 * math.sqrt(data.n_samples))) / 2
+    return np.asarray((np.abs(data.mean_norms) + np.hypot(data.mean_norms, 2 * data.n_samples**0.5)) / 2)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from eigentilt.subspace.arrays import Array, Matrix
+from eigentilt.subspace.arrays import Array, Matrix, Positions
 from eigentilt.subspace.blocks import join_blocks, spans, sum_blocks
 from eigentilt.subspace.moments import ALL, Moments
 
@@ -57,6 +57,11 @@ class Standardised:
         return self.moments.mean / self.unit * float(np.sqrt(self.n_samples))
 
     @cached_property
+    def offset(self) -> Array:
+        """The mean row, as the PCA sees it."""
+        return np.zeros(self.n_features) if self.center else self.moments.mean / self.unit
+
+    @cached_property
     def column_squares(self) -> Array:
         spread = self.n_samples * (self.moments.std / self.unit) ** 2
         return spread if self.center else spread + self.mean_norms**2
@@ -67,7 +72,17 @@ class Standardised:
 
     def block(self, span: slice, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """Some rows of A."""
-        rows, columns = (span, ALL) if self.is_tall else (ALL, span)
+        return self._piece(span, ALL, dtype) if self.is_tall else self._piece(ALL, span, dtype).T
+
+    def rows(self, positions: slice | Positions) -> Array:
+        """Some samples, whatever the table's shape. They may be a view of the user's array."""
+        return self._piece(positions, ALL, np.float64)
+
+    def scores(self, vectors: Array) -> Array:
+        """X v for each v."""
+        return self.to_long(vectors) if self.is_tall else self.to_short(vectors)
+
+    def _piece(self, rows: slice | Positions, columns: slice, dtype: DTypeLike) -> NDArray[Any]:
         block = self.values[rows, columns]
         if self.center:
             # The subtraction is in float64; only its result is rounded to `dtype`.
@@ -76,7 +91,7 @@ class Standardised:
             block = block.astype(dtype, copy=self.scale)
         if self.scale:
             block *= (1 / self.unit[columns]).astype(dtype)
-        return block if self.is_tall else block.T
+        return block
 
     def to_long(self, vectors: Array) -> Array:
         """A v for each v."""

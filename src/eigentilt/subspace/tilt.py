@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.arrays import Array, Matrix, as_matrix
 from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.estimator import Estimator, settings_of
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
 from eigentilt.subspace.moments import ALL
 from eigentilt.subspace.solvers.goal import Goal
@@ -27,37 +28,55 @@ class Tilt:
     """False where σ_k and σ_{k+1} are tied, so that the data does not single out one subspace."""
     singular_values: Array
     """The leading k + 1, or as many as the data has."""
-    _fit: Fit = field(repr=False)
+    fit: Fit = field(repr=False)
 
     @cached_property
     def _attack(self) -> Attack:
-        return self.threat.attack(self._fit)
+        return self.threat.attack(self.fit)
 
     @property
     def achieved(self) -> float:
         """Radians. What the attack that `apply` makes reaches; the bound itself where that is exact."""
         return self._attack.achieved
 
+    @property
+    def deleted_rows(self) -> tuple[int, ...]:
+        """The positions of the rows that `apply` leaves out. Forged rows come after the last one."""
+        return self._attack.deleted
+
+    def tampered(self) -> Matrix:
+        return self._attack.tamper(self.fit.data.values)
+
     def apply(self, X: ArrayLike) -> Array:
         """A tampered float64 copy of the data that was analysed, in its own units."""
-        values, shape = as_matrix(X), self._fit.data.values.shape
+        values, shape = as_matrix(X), self.fit.data.values.shape
         if values.shape != shape:
             raise InputError(f"This attack is for a table of shape {shape}, but X has {values.shape}.")
-        tampered = self._attack.tamper(values)
-        return np.array(tampered[ALL, ALL], dtype=np.float64, copy=True if tampered is values else None)
+        tampered = self._attack.tamper(values)[ALL, ALL]
+        return np.array(tampered, dtype=np.float64, copy=np.may_share_memory(tampered, values) or None)
 
 
 def worst_tilt(
-    X: ArrayLike, n_components: int, threat: Threat, *, center: bool = True, scale: bool = False
+    X: ArrayLike, n_components: int | Estimator, threat: Threat, *, center: bool = True, scale: bool = False
 ) -> Tilt:
     """How far `threat` can tilt the leading `n_components` of X, which has its samples in rows.
 
     With `scale`, budgets are in standardised units, and the scaler is refitted on the tampered data.
     """
+    return tilt_of(fit_for(X, n_components, threat, center=center, scale=scale), threat)
+
+
+def fit_for(X: ArrayLike, n_components: int | Estimator, threat: Threat, *, center: bool, scale: bool) -> Fit:
+    """No more of a fit than this threat needs."""
     if not isinstance(threat, Threat):
         raise InputError(f"The threat must be one such as RankOne(budget=2.0), not {threat!r}.")
+    wanted, center, scale = settings_of(X, n_components, center, scale)
     values = as_matrix(X)
-    k = check_n_components(n_components, values, center)
-    goal = Goal(k + 1, first_gap=k, vectors=scale)
-    fit = fit_pca(values, k, goal, center=center, scale=scale)
+    k = check_n_components(wanted, values, center)
+    goal = Goal(k + 1, first_gap=k, vectors=scale or not threat.has_formula, complete=not threat.has_formula)
+    return fit_pca(values, k, goal, center=center, scale=scale)
+
+
+def tilt_of(fit: Fit, threat: Threat) -> Tilt:
+    k = fit.n_components
     return Tilt(threat.bound(fit), threat, k, fit.determined, fit.singular_values(k + 1), fit)

@@ -28,6 +28,7 @@ class Numbers:
     words: Flags
     dressed_up: Flags
     """Words that a reader would call numbers: 12%, $5, 1,234.50."""
+    decimal: Decimal
 
 
 def to_numbers(cells: pl.DataFrame, missing_codes: list[str], decimal: Decimal | None) -> Numbers:
@@ -39,7 +40,8 @@ def to_numbers(cells: pl.DataFrame, missing_codes: list[str], decimal: Decimal |
     if is_text.any():
         # One long series, so that the cost does not grow with the number of columns.
         text = pl.concat(cells.select(pl.col(pl.String)).get_columns()).str.strip_chars().fill_null("")
-        parsed = _parse(text, decimal or _decimal_mark(text))
+        decimal = decimal or _decimal_mark(text)
+        parsed = _parse(text, decimal)
         missing = text.str.to_lowercase().is_in([*MISSING_WORDS, *(code.lower() for code in missing_codes)])
         is_word = parsed.is_null() & ~missing
         found = (parsed, is_word, is_word & text.str.contains(_DRESSED_UP))
@@ -47,7 +49,7 @@ def to_numbers(cells: pl.DataFrame, missing_codes: list[str], decimal: Decimal |
             target[:, is_text] = series.to_numpy().reshape(-1, len(cells)).T
     for code in _parse(pl.Series(missing_codes, dtype=pl.String), "point").drop_nulls():
         values[values == code] = np.nan
-    return Numbers(values, words, dressed_up)
+    return Numbers(values, words, dressed_up, decimal or "point")
 
 
 def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:

@@ -1,4 +1,4 @@
-"""From a path to a complete table: decoding, and what happens to missing cells."""
+"""From a path to a complete table: its orientation, and what happens to missing cells."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.io.tables.decoding import PARQUET
 from eigentilt.io.tables.numbers import Decimal
 from eigentilt.io.tables.samples import parse_samples
 from eigentilt.io.tables.table import Table, listed
@@ -26,11 +27,12 @@ def read_table(
     decimal: Decimal | None = None,
     encoding: str = "utf-8",
 ) -> Table:
-    """Read delimited text. The options are those of `eigentilt audit`."""
+    """Read delimited text or Parquet. The options are those of `eigentilt audit`."""
     try:
-        table, row_names = parse_samples(_text(path, encoding), exclude, list(na), header, decimal)
+        header = True if path.suffix.lower() == PARQUET else header
+        table = parse_samples(path, encoding, exclude, list(na), header, decimal)
         if transpose:
-            table = replace(table, values=table.values.T, columns=row_names.to_list())
+            table = table.transposed()
             table = table.without(np.isin(table.columns, exclude), "excluded")
         if unknown := [name for name in exclude if name not in table.left_out]:
             raise InputError(f'there is no column "{unknown[0]}" to exclude. It has {listed(table.columns)}.')
@@ -40,26 +42,6 @@ def read_table(
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return table
-
-
-def _text(path: Path, encoding: str) -> str:
-    try:
-        # A letter in another encoding can only spoil a label: every digit is read either way.
-        text = path.read_text(encoding, errors="replace").removeprefix("\ufeff")
-    except OSError as error:
-        raise InputError(f"can't be read ({error.strerror}).") from error
-    except LookupError as error:
-        raise InputError(f'"{encoding}" is not a known encoding.') from error
-    except UnicodeError as error:
-        raise InputError(
-            f"it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
-        ) from error
-    if "\0" in text:
-        raise InputError(
-            f"it is not {encoding} text. Save a workbook or an archive as CSV; "
-            "for Unicode text from Excel, pass --encoding utf-16."
-        )
-    return text
 
 
 def _complete(table: Table, missing: Missing | None) -> Table:
@@ -78,10 +60,10 @@ def _complete(table: Table, missing: Missing | None) -> Table:
     if missing == "drop-columns":
         return table.without(counts > 0, "missing cells")
     if missing == "drop-rows":
-        dropped = holes.any(axis=1)
+        dropped = np.asarray(holes.any(axis=1))
         note = f"{dropped.sum():,} rows with missing cells were dropped"
-        return replace(table, values=table.values[~dropped], notes=(*table.notes, note))
+        return replace(table.without_rows(dropped), notes=(*table.notes, note))
     table = table.without(counts == len(holes), "empty")
     filled = np.where(np.isnan(table.values), np.nanmean(table.values, axis=0), table.values)
     note = f"{counts.sum():,} missing cells got their column's mean"
-    return replace(table, values=filled, notes=(*table.notes, note))
+    return replace(table, values=filled, filled=np.isnan(table.values), notes=(*table.notes, note))

@@ -2,25 +2,34 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables.cells import LINE, read_cells
+from eigentilt.io.tables.decoding import text_of
 from eigentilt.io.tables.layout import find_layout
 from eigentilt.io.tables.numbers import Decimal, Numbers, to_numbers
-from eigentilt.io.tables.table import Table
+from eigentilt.io.tables.table import Origin, Table
 from eigentilt.subspace.arrays import Array
 
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|stdev", re.IGNORECASE)
+_NAMES_ROWS = ("row names", "text", "row counter")
 _COUNTER_NAME = re.compile(r"index|row|no\.?|#|date|time|timestamp|unnamed: \d+", re.IGNORECASE)
 
 
 def parse_samples(
-    text: str, exclude: Sequence[str], na: list[str], header: bool | None, decimal: Decimal | None
-) -> tuple[Table, pl.Series]:
-    """The numeric columns, with NaN for missing cells, and a name for each row."""
+    path: Path,
+    encoding: str,
+    exclude: Sequence[str],
+    na: list[str],
+    header: bool | None,
+    decimal: Decimal | None,
+) -> Table:
+    """The numeric columns, with NaN for missing cells."""
+    text = text_of(path, encoding)
     layout = find_layout(text, header)
     cells = read_cells(text, layout, parse_plain_numbers=decimal != "comma")
     cells = cells.filter(
@@ -48,9 +57,8 @@ def parse_samples(
 
     data = [column for column in range(len(names)) if column not in reasons]
     values = numbers.values[:, data] if reasons else numbers.values
-    labels = next((column for column, reason in reasons.items() if reason in ("row names", "text")), None)
-    named_by = pl.int_range(len(cells), eager=True) if labels is None else cells.to_series(labels)
-    row_names = named_by.cast(pl.String).fill_null("")
+    naming = sorted((why == "row counter", at) for at, why in reasons.items() if why in _NAMES_ROWS)
+    row_names = _as_names(cells.to_series(naming[0][1])) if naming else pl.repeat("", len(cells), eager=True)
 
     # Lines at the end with a label and no number, such as a source, are no samples.
     end = len(values) - int(np.isnan(values[::-1]).all(axis=1).argmin())
@@ -65,7 +73,23 @@ def parse_samples(
     notes = tuple(f"Lines skipped {side} the data: {count}" for side, count in skipped.items() if count)
     # Spreadsheets pad rows with cells that have neither a name nor a value.
     left_out = {names[at]: why for at, why in reasons.items() if (why, names[at]) != ("empty", str(at))}
-    return Table(values, [names[column] for column in data], left_out, notes), row_names
+    places = line_numbers[:end].to_numpy().astype(np.intp) - layout.first_line - 1
+    origin = Origin(path, encoding, layout, numbers.decimal, int(places.max(initial=-1)) + 1)
+    return Table(
+        values,
+        [names[at] for at in data],
+        left_out,
+        notes,
+        row_names if naming else None,
+        places,
+        np.array(data, np.intp),
+        origin,
+    )
+
+
+def _as_names(column: pl.Series) -> pl.Series:
+    names = column.cast(pl.String).fill_null("")
+    return names.str.strip_suffix(".0") if column.dtype == pl.Float64 else names
 
 
 def _why_not_data(numbers: Numbers, column: int, name: str) -> str | None:

@@ -21,7 +21,7 @@ KRYLOV_FROM = 1600
 
 def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Standardised, Spectrum]:
     short_side = min(values.shape)
-    blocks = short_side / block_width(goal)
+    blocks = 0 if goal.complete else short_side / block_width(goal)
     shortcut = None
     if short_side >= KRYLOV_FROM and blocks >= 16:
         shortcut = _from_random_start

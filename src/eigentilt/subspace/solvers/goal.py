@@ -24,6 +24,8 @@ class Goal:
     vectors: bool = False
     """Whether the vectors must be as accurate as the values. Otherwise they have half the digits, which
     is enough for an optimal attack: its tilt is stationary in them."""
+    complete: bool = False
+    """Whether the other values and vectors are needed too, as accurate as a Gram matrix gives them."""
     accuracy: float = 1e-9
     """Relative. A tenth of what the docs promise."""
     rough: bool = False

@@ -35,7 +35,7 @@ class AnyRank(ValueChange):
         root = math.hypot(eigengap * math.cos(2 * tilt), 2 * a * b)  # √(S² − H²), without cancellation
         return eigengap * math.sin(2 * tilt) / math.sqrt(2 * (a**2 + b**2 + root))
 
-    def bound(self, fit: Fit) -> float:
+    def _bound(self, fit: Fit) -> float:
         return self.exact_tilt(fit, budget_after_scaler(fit.data, self.budget))
 
     @classmethod

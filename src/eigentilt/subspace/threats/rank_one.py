@@ -30,7 +30,7 @@ class RankOne(ValueChange):
         sine, cosine = math.sin(tilt), math.cos(tilt)
         return (a - b) * (a + b) * sine * cosine / math.hypot(a * cosine, b * sine)
 
-    def bound(self, fit: Fit) -> float:
+    def _bound(self, fit: Fit) -> float:
         if fit.data.scale:  # after rescaling, the change is no longer of rank one
             return AnyRank(self.budget).bound(fit)
         return self.exact_tilt(fit, self.budget)

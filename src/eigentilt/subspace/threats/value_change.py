@@ -6,18 +6,16 @@ In the formulas a = σ_k, b = σ_{k+1}, η is the budget and θ the tilt. See do
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
-from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.attack import AlongSamples, Attack
 from eigentilt.subspace.fit import Fit, Gap
-from eigentilt.subspace.scaler_search import search_through_scaler
 from eigentilt.subspace.threats.threat import Threat
+from eigentilt.subspace.value_search import search_values
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,13 @@ class ValueChange(Threat):
     budget: float
     """The largest Frobenius norm of the change, in the units that the PCA sees."""
 
+    has_formula = True
     is_rank_one: ClassVar[bool]
     swap: ClassVar[tuple[float, float]]
     """How a unit budget is best split over σ_k and σ_{k+1} to make them trade places."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.budget, Real) or not 0 <= float(self.budget) < 1e140:
-            raise InputError(f"A budget must be a finite number, 0 or more, not {self.budget!r}.")
-        object.__setattr__(self, "budget", float(self.budget))
+        self._require_amount("budget")
 
     @staticmethod
     @abstractmethod
@@ -54,17 +51,11 @@ class ValueChange(Threat):
     @classmethod
     def exact_tilt(cls, fit: Fit, budget: float) -> float:
         """The largest tilt when no scaler is refitted."""
-        if fit.spans_everything:
-            return 0.0
-        if budget == 0 and fit.determined:
-            return 0.0
         if budget >= cls.least_budget(fit.gap, RIGHT_ANGLE) - fit.gap_error:
             return RIGHT_ANGLE
         return cls._turn(fit.gap, budget)[0]
 
-    def attack(self, fit: Fit) -> Attack:
-        if fit.spans_everything or self.budget == 0:
-            return Attack(0.0, AlongSamples(fit, np.zeros((1, fit.data.n_features))))
+    def _attack(self, fit: Fit) -> Attack:
         gap, budget = fit.gap, self.budget
         threshold = self.least_budget(gap, RIGHT_ANGLE)
         pair = fit.feature_vectors(fit.n_components + 1)[-2:]
@@ -85,7 +76,7 @@ class ValueChange(Threat):
         turn = self._turn(gap, min(budget, 0.9 * threshold))[1] if fit.determined else core
         mirror = np.array([[1, -1], [-1, 1]])[: len(turn)]
         cores = [turn, turn * mirror] + ([self._swap(gap, budget)] if budget > 0.9 * threshold else [])
-        return search_through_scaler(fit, [rows_of(core) for core in cores], budget, self.is_rank_one)
+        return search_values(fit, [rows_of(core) for core in cores], budget, is_rank_one=self.is_rank_one)
 
     @classmethod
     def _turn(cls, gap: Gap, budget: float) -> tuple[float, Array]:

@@ -57,7 +57,7 @@ def labelled(photographs: list[Photograph], labels: Labels | None) -> list[Photo
     if not isinstance(labels, Mapping):
         if len(labels) != len(photographs):
             raise InputError(f"There are {len(labels)} labels for {len(photographs)} images.")
-        labels = {photograph.name: label for photograph, label in zip(photographs, labels, strict=True)}  # type: ignore[misc]
+        labels = {photograph.name: label for photograph, label in zip(photographs, labels, strict=True)}
     if unlabelled := [photograph.name for photograph in photographs if photograph.name not in labels]:
         raise InputError(f"{unlabelled[0]} has no label.")
     try:

@@ -125,10 +125,10 @@ def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> l
     correct = []
     for chunk, images in _chunks(photographs):
         logits = model.logits(images)
-        labels, classes = logits.argmax(dim=1).tolist(), range(logits.shape[1])
-        if odd := [each for each in chunk if each.label not in classes]:
+        labels, last = logits.argmax(dim=1).tolist(), logits.shape[1] - 1
+        if odd := [each for each in chunk if each.label not in range(last + 1)]:
             raise InputError(
-                f"{odd[0].name} has the label {odd[0].label}, but classes are counted from 0 to {classes[-1]}."
+                f"{odd[0].name} has the label {odd[0].label}, but classes are counted from 0 to {last}."
             )
         correct += [each for each, label in zip(chunk, labels, strict=True) if each.label == label]
     if not correct:

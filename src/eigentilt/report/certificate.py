@@ -1,45 +1,66 @@
-"""An audit in words, on one screen."""
+"""An audit in words, for the terminal and for its page."""
 
-import math
 from collections.abc import Iterator
 
-from eigentilt.cli.terminal import columns, counted, paragraph
 from eigentilt.io.tables import Table
 from eigentilt.io.tables.table import listed
+from eigentilt.report.exposure import beside_chance, findings, risk_table, under_threat
+from eigentilt.report.numbers import counted, degrees, percent
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit, Neighbour
+from eigentilt.subspace.tilt import Tilt
 
+Rows = list[list[str]]
 THROUGH_THE_SCALER = (
     "With the scaler refitted, each size is a proved floor, beside the best attack found at that size."
 )
 NOT_COVERED = (
-    "Not covered: added or deleted rows, and changed means or gains that leave the subspace in place."
+    "Not covered: changed means or gains that leave the subspace in place. eigentilt compare shows those."
 )
 
 
-def certificate(audit: Audit, table: Table, name: str) -> str:
-    sections = [
-        [paragraph(text) for text in _which_pca(audit, table, name)],
-        [paragraph(_verdict(audit, table))],
-    ]
-    if any(cost.budget for cost in audit.costs):
-        sections[-1].append(_costs(audit))
-        if audit.scale:
-            sections[-1].append(paragraph(THROUGH_THE_SCALER))
-    if audit.costs and any(near.budget for near in audit.neighbours):
-        sections.append([paragraph(_advice(audit)), _neighbours(audit)])
-    sections.append([paragraph(text) for text in (*_warnings(audit, table), NOT_COVERED)])
-    return "\n\n".join("\n".join(section) for section in sections)
+def sections(audit: Audit, table: Table, tilt: Tilt | None, gate: str | None) -> dict[str, list[str | Rows]]:
+    """Paragraphs and tables, in the terminal's order."""
+    exposure = audit.exposure
+    has_costs = any(cost.budget for cost in audit.costs)
+    has_neighbours = audit.costs and any(near.budget for near in audit.neighbours)
+    return {
+        "which": [*_which_pca(audit, table)],
+        "verdict": [" ".join([_verdict(audit, table), *beside_chance(audit)])],
+        "costs": [_costs(audit), *[THROUGH_THE_SCALER] * audit.scale] if has_costs else [],
+        "risks": [risk_table(audit, exposure)] if exposure else [],
+        "findings": [*findings(exposure)] if exposure else [],
+        "neighbours": [_advice(audit), _neighbours(audit)] if has_neighbours else [],
+        "warnings": [*_warnings(audit, table), NOT_COVERED],
+        "threat": [under_threat(tilt, table), *filter(None, [gate])] if tilt else [],
+    }
 
 
-def _which_pca(audit: Audit, table: Table, name: str) -> Iterator[str]:
-    yield (
-        f"PCA of {name}: k = {audit.n_components}, {'centred' if audit.center else 'uncentred'}, "
-        f"{'standardised' if audit.scale else 'unscaled'}; {counted(audit.n_samples, 'row')} × "
-        f'{counted(audit.n_features, "column")} ("{table.columns[0]}" to "{table.columns[-1]}").'
-    )
+def gate(tilt: Tilt, limit: float, passed: bool) -> str:
+    if passed:
+        return f"Passed: the tilt is proved to stay within {degrees(limit)}."
+    if tilt.achieved > limit:
+        return f"Failed: that attack passes {degrees(limit)}."
+    return f"Failed: no attack was found that passes {degrees(limit)}, but the bound does not rule one out."
+
+
+def pca_in_words(k: int, *, center: bool, scale: bool) -> str:
+    return f"k = {k}, {'centred' if center else 'uncentred'}, {'standardised' if scale else 'unscaled'}"
+
+
+def what_was_read(table: Table) -> Iterator[str]:
     for reason in dict.fromkeys(table.left_out.values()):
         yield f"Left out ({reason}): {listed([key for key, why in table.left_out.items() if why == reason])}."
     yield from (f"{note}." for note in table.notes)
+
+
+def _which_pca(audit: Audit, table: Table) -> Iterator[str]:
+    yield (
+        f"PCA of {table.origin.path.name}: "
+        f"{pca_in_words(audit.n_components, center=audit.center, scale=audit.scale)}; "
+        f"{counted(audit.n_samples, 'row')} × {counted(audit.n_features, 'column')} "
+        f'("{table.columns[0]}" to "{table.columns[-1]}").'
+    )
+    yield from what_was_read(table)
     if audit.rule:
         yield f"Recommended k = {audit.n_components}: {audit.rule}."
 
@@ -60,8 +81,8 @@ def _verdict(audit: Audit, table: Table) -> str:
         )
     cost = next(cost for cost in audit.costs if cost.tilt == REFERENCE_TILT)
     unit = "standard deviations" if audit.scale else "in the table's units"
-    size = f"{_percent(cost.share_of_norm)} of the data's norm, or {cost.per_cell:.2g} {unit} per cell,"
-    tilt, achieved = _degrees(cost.tilt), _degrees(cost.achieved)
+    size = f"{percent(cost.share_of_norm)} of the data's norm, or {cost.per_cell:.2g} {unit} per cell,"
+    tilt, achieved = degrees(cost.tilt), degrees(cost.achieved)
     if cost.achieved < cost.tilt / 2:
         finding = (
             f"No change below {size} tilts the subspace by {tilt}. That floor is loose here: the best attack "
@@ -74,14 +95,14 @@ def _verdict(audit: Audit, table: Table) -> str:
     return f"{finding} Tilt is the largest angle between the subspaces before and after."
 
 
-def _costs(audit: Audit) -> str:
+def _costs(audit: Audit) -> Rows:
     last = "attack reaches" if audit.scale else "norm if rank one"
     rows = [["tilt", "needs a norm of", "share of data", "per cell (RMS)", last]]
     for cost in audit.costs:
-        extra = _degrees(cost.achieved) if audit.scale else f"{cost.rank_one_budget:.4g}"
-        sizes = [f"{cost.budget:.4g}", _percent(cost.share_of_norm), f"{cost.per_cell:.2g}"]
-        rows.append([_degrees(cost.tilt), *sizes, extra])
-    return columns(rows)
+        extra = degrees(cost.achieved) if audit.scale else f"{cost.rank_one_budget:.4g}"
+        sizes = [f"{cost.budget:.4g}", percent(cost.share_of_norm), f"{cost.per_cell:.2g}"]
+        rows.append([degrees(cost.tilt), *sizes, extra])
+    return rows
 
 
 def _advice(audit: Audit) -> str:
@@ -97,20 +118,19 @@ def _advice(audit: Audit) -> str:
     )
 
 
-def _neighbours(audit: Audit) -> str:
+def _neighbours(audit: Audit) -> Rows:
     def label(near: Neighbour) -> str:
         return f"[{near.n_components}]" if near.n_components == audit.n_components else str(near.n_components)
 
     nearby = audit.neighbours
-    rows = [
+    return [
         ["k", *map(label, nearby)],
         ["variance", *(f"{near.explained_variance:.1%}" for near in nearby)],
         [
-            f"{_degrees(REFERENCE_TILT)} needs",
-            *(_percent(near.share_of_norm) if near.determined else "tied" for near in nearby),
+            f"{degrees(REFERENCE_TILT)} needs",
+            *(percent(near.share_of_norm) if near.determined else "tied" for near in nearby),
         ],
     ]
-    return columns(rows)
 
 
 def _warnings(audit: Audit, table: Table) -> Iterator[str]:
@@ -125,11 +145,3 @@ def _warnings(audit: Audit, table: Table) -> Iterator[str]:
 
 def _names(table: Table, positions: tuple[int, ...]) -> str:
     return listed([table.columns[position] for position in positions])
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
-
-
-def _degrees(angle: float) -> str:
-    return f"{round(math.degrees(angle), 6):.3g}°"

@@ -1,0 +1,86 @@
+"""eigentilt poison"""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from eigentilt.cli.records import record_of
+from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
+from eigentilt.cli.terminal import print_groups, print_result
+from eigentilt.errors import InputError
+from eigentilt.io.atomic import require_writable, write_whole
+from eigentilt.io.tables import Table
+from eigentilt.io.tables.table import listed
+from eigentilt.io.tables.writing import rewritten
+from eigentilt.report.certificate import pca_in_words, what_was_read
+from eigentilt.report.exposure import under_threat
+from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.tilt import worst_tilt
+
+
+def poison(
+    table: Path,
+    /,
+    *,
+    n_components: Annotated[int, K],
+    out: Path,
+    json: bool = False,
+    options: TableOptions = TableOptions(),
+    adversary: ThreatOptions = ThreatOptions(),
+) -> None:
+    """Write the table as the strongest attack leaves it, in its own units and layout.
+
+    Parameters
+    ----------
+    table
+        Delimited text or Parquet, with one sample in each row.
+    n_components
+        The number of components.
+    out
+        A new file: Parquet if its name ends in .parquet, and otherwise text laid out as the input is.
+    json
+        Write one JSON object.
+    """
+    if out.exists() or out.is_symlink():
+        raise InputError(f"{out}: it exists, and nothing is overwritten. Name a new file.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".json", ".npy", ".feather"):
+        raise InputError(f"{out}: only delimited text and Parquet can be written.")
+    require_writable(out)
+    contents = options.read(table)
+    if not (threat := adversary.built(contents)):
+        raise InputError("Name a threat, as in --threat insert-rows --count 10 --radius 7.")
+    tilt = worst_tilt(contents.values, n_components, threat, **options.pca)
+    values = tilt.apply(contents.values)
+    file = rewritten(contents, values, tilt.deleted_rows, out.suffix)
+    exclude = _excluded_to_read_back(file, out.suffix, values, contents, options)
+    write_whole(out, file)
+
+    deleted = list(map(contents.labels.row, tilt.deleted_rows))
+    if json:
+        print_result(record_of(tilt) | {"file": str(out), "deleted_rows": deleted, "exclude": exclude})
+        return
+    texts = [
+        f"Wrote {out}, against the PCA with {pca_in_words(n_components, **options.pca)}.",
+        *what_was_read(contents),
+    ]
+    texts.append(under_threat(tilt, contents))
+    if deleted:
+        texts.append(f"Deleted: {listed(deleted, 10, '{}')}.")
+    if exclude:
+        texts.append(f"To read it back, pass --exclude for {listed(exclude)}, which now looks like data.")
+    print_groups([texts])
+
+
+def _excluded_to_read_back(
+    file: bytes, suffix: str, values: Array, table: Table, options: TableOptions
+) -> list[str]:
+    """Check that the file gives `values`. With rows gone, a row counter no longer looks like one."""
+    with tempfile.TemporaryDirectory() as folder:
+        (draft := Path(folder, f"attacked{suffix}")).write_bytes(file)
+        read = options.read(draft)
+    extra = [name for name in read.columns if name not in set(table.columns)]
+    if not np.array_equal(read.without(np.isin(read.columns, extra), "").values, values):
+        raise InputError("The attacked table would not read back as it was written, so nothing was written.")
+    return extra

@@ -1,0 +1,152 @@
+"""How far apart two tables' fits are, and what accounts for it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.angles import principal_angles
+from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.attack import refit, tilt_between
+from eigentilt.subspace.blame import Blame, blame_of
+from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
+from eigentilt.subspace.labels import Labels, Named
+from eigentilt.subspace.noise import Bootstrap, SamplingNoise
+from eigentilt.subspace.solvers.goal import Goal
+
+SIGNIFICANCE = 0.01  # for all the columns together
+
+
+@dataclass(frozen=True)
+class Change(Named):
+    before: float
+    after: float
+    size: float
+    """A mean's shift in A's standard deviations, or else the logarithm of after ÷ before."""
+    beyond_noise: bool | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Positions are among the shared columns, and each list of changes has the largest first."""
+
+    n_components: int
+    columns: tuple[str, ...]
+    unmatched: tuple[str, ...]
+    angles: tuple[float, ...]
+    """The principal angles in radians, the largest first."""
+    determined: bool
+    noise: SamplingNoise | None
+    """Of the largest angle between two samples of these sizes from A's process."""
+    beyond_noise: bool | None
+    means: tuple[Change, ...]
+    scales: tuple[Change, ...]
+    """The columns' standard deviations."""
+    variances: tuple[Change, ...]
+    """Of the components, in order of rank."""
+    blame: Blame | None
+    """None where the subspaces are the same."""
+
+
+def compare(
+    A: ArrayLike,
+    B: ArrayLike,
+    n_components: int,
+    *,
+    center: bool = True,
+    scale: bool = False,
+    resamples: int | None = None,
+    labels: tuple[Labels, Labels] | None = None,
+) -> Comparison:
+    """Fit both tables, each with its own scaler. A is the reference. Named columns are matched by name."""
+    tables = [as_matrix(A, "A"), as_matrix(B, "B")]
+    by_name = labels is not None or (hasattr(A, "columns") and hasattr(B, "columns"))
+    labels = labels or (Labels.of(A), Labels.of(B))
+    names = [
+        [own.column(place) for place in range(table.shape[1])]
+        for own, table in zip(labels, tables, strict=True)
+    ]
+    if not by_name and len(names[0]) != len(names[1]):
+        raise InputError(f"A has {len(names[0])} columns and B has {len(names[1])}, with no names to match.")
+    shared, unmatched = names[0], list[str]()
+    if by_name and names[0] != names[1]:
+        shared, unmatched = _matched(*names)
+        places = [{name: place for place, name in enumerate(own)} for own in names]
+        tables = [table[:, [own[name] for name in shared]] for table, own in zip(tables, places, strict=True)]
+    k = min(check_n_components(n_components, table, center) for table in tables)
+    first = fit_pca(tables[0], k, Goal(k + 1, k, vectors=True), center=center, scale=scale)
+    second = refit(first, tables[1])
+
+    bootstrap, tilts, differences = Bootstrap(first, resamples), [], []
+    for pair in zip(*(bootstrap.fits(len(table)) for table in tables), strict=True):
+        tilts.append(tilt_between(*pair))
+        differences.append(_sizes(first, *pair))
+    noise = SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
+    angles = principal_angles(first.components, second.components)
+    kinds = zip(_quantities(first), _quantities(second), _sizes(first, first, second), strict=True)
+    namers = (shared.__getitem__, shared.__getitem__, lambda place: f"component {place + 1}")
+    means, scales, variances = (
+        _changes(*kind, [each[at] for each in differences], namers[at]) for at, kind in enumerate(kinds)
+    )
+    own_labels = (replace(labels[0], column=shared.__getitem__), labels[1])
+    return Comparison(
+        n_components=k,
+        columns=tuple(shared),
+        unmatched=tuple(unmatched),
+        angles=tuple(angles.tolist()),
+        determined=first.determined and second.determined,
+        noise=noise,
+        beyond_noise=None if noise is None else bool(angles[0] > noise.high + 1e-9),
+        means=means,
+        scales=scales,
+        variances=variances,
+        blame=blame_of(first, second, own_labels) if angles[0] > 1e-8 else None,
+    )
+
+
+def _matched(first: list[str], second: list[str]) -> tuple[list[str], list[str]]:
+    if any(len(set(names)) < len(names) for names in (first, second)):
+        raise InputError("Columns are matched by name, but a table has two columns of one name.")
+    if not (common := set(first) & set(second)):
+        raise InputError("The tables have no column name in common.")
+    return [name for name in first if name in common], [name for name in first + second if name not in common]
+
+
+def _quantities(fit: Fit) -> tuple[Array, Array, Array]:
+    moments, squares = fit.data.moments, fit.singular_values(fit.n_components) ** 2
+    return moments.mean, moments.std, squares / max(fit.data.n_samples - 1, 1)
+
+
+def _sizes(reference: Fit, first: Fit, second: Fit) -> list[Array]:
+    """A column that is constant on one side only has changed by a large, finite amount."""
+    (mean, *before), (new_mean, *after) = _quantities(first), _quantities(second)
+    floor = 1e-12 * (np.abs(mean) + np.abs(new_mean) + after[0]) + 1e-300
+    sizes = [(new_mean - mean) / (reference.data.moments.std + floor)]
+    for old, new in zip(before, after, strict=True):
+        least = 1e-12 * (old + new) + 1e-300
+        sizes.append(np.log((new + least) / (old + least)))
+    return sizes
+
+
+def _changes(
+    before: Array, after: Array, sizes: Array, resampled: list[Array], label: Callable[[int], str]
+) -> tuple[Change, ...]:
+    limits = None
+    if resampled:
+        limits = math.sqrt(2 * math.log(len(sizes) / SIGNIFICANCE)) * np.sqrt(
+            np.square(resampled).mean(axis=0)
+        )
+    return tuple(
+        Change(
+            place,
+            label(place),
+            float(before[place]),
+            float(after[place]),
+            float(sizes[place]),
+            beyond_noise=None if limits is None else bool(abs(sizes[place]) > limits[place] + 1e-9),
+        )
+        for place in np.argsort(-np.abs(sizes), kind="stable").tolist()
+    )

@@ -1,0 +1,114 @@
+"""Find rows that don't belong: more of them far out along some leading direction than chance allows.
+
+Forged rows of ordinary length hide from distances, since no single one is unusual. But to turn a subspace
+they must pile up along one direction, and there they are far out together. See docs/maths.md.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eigentilt.subspace.arrays import Array, Positions
+from eigentilt.subspace.attack import refit
+from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.views import Chosen
+
+SPARE_COMPONENTS = 6
+MOST_ROUNDS, MOST_SET_ASIDE = 12, 0.25
+ROWS_SAMPLED, CANDIDATES = 2048, 48
+STEP = 0.05
+DISTANCES = np.arange(2.0, 12, STEP)  # in robust standard deviations
+TAIL_SHARES = np.array([math.erfc(distance / math.sqrt(2)) / 2 for distance in DISTANCES])
+LEAST_EXCESS = 9  # times the rows that a normal distribution has there, which real tables exceed a little
+LEAST_SURPRISE = 21  # −log of the chance of such a count
+
+
+def set_aside(fit: Fit) -> tuple[NDArray[np.bool_], Fit]:
+    """Which rows are set aside, and the fit to the others."""
+    values, n_samples = fit.data.values, fit.data.n_samples
+    kept, allowed = (
+        np.arange(n_samples),
+        min(int(MOST_SET_ASIDE * n_samples), n_samples - fit.n_components - 2),
+    )
+    for _ in range(MOST_ROUNDS):
+        found = _far_out(fit)
+        if not len(found) or n_samples - len(kept) + len(found) > allowed:
+            break
+        kept = np.delete(kept, found)
+        fit = refit(fit, Chosen(values, kept), complete=True)
+    return ~np.isin(np.arange(n_samples), kept), fit
+
+
+def _far_out(fit: Fit) -> Positions:
+    """The most surprising pile of rows, and any others that lie very far out alone."""
+    k, n_samples, values = fit.n_components, fit.data.n_samples, fit.spectrum.values
+    count = min(k + SPARE_COMPONENTS, int((values > 1e-6 * values[0]).sum()), n_samples // 4)
+    if count < 1:
+        return np.arange(0)
+    scores = fit.data.scores(fit.feature_vectors(count)) / values[:count, None]
+    sampled = np.random.default_rng(0).choice(n_samples, min(n_samples, ROWS_SAMPLED), replace=False)
+    if not fit.data.center:
+        scores -= scores.mean(axis=1, keepdims=True)
+    leverage = (scores**2).sum(axis=0)
+    influence = (scores[:k] ** 2).sum(axis=0) * (scores[k : k + 2] ** 2).sum(axis=0)
+    extreme = np.unique([np.argsort(-each)[:CANDIDATES] for each in (leverage, influence)])
+    directions = np.vstack([np.eye(count), scores[:, extreme].T, scores[:, sampled[: 2 * CANDIDATES]].T])
+
+    centres, spreads = _robust_moments(directions @ scores[:, sampled])
+    # Among many rows, the sample and the extremes choose the directions, and a few are tried on all rows.
+    judged = np.union1d(sampled, extreme)
+    standard = (directions @ scores[:, judged] - centres) / spreads
+    alone = judged[np.abs(standard).max(axis=0) >= _lone_distance(count, n_samples)]
+    best = np.argsort(-_piles(standard)[0])[:8]
+    if len(judged) < n_samples:
+        standard = (directions[best] @ scores - centres[best]) / spreads[best]
+    else:
+        standard = standard[best]
+    surprises, lows, highs = _piles(standard)
+    if surprises[top := surprises.argmax()] < LEAST_SURPRISE:
+        return np.asarray(alone)
+    return np.union1d(alone, np.flatnonzero((standard[top] <= lows[top]) | (standard[top] >= highs[top])))
+
+
+def _lone_distance(count: int, n_samples: int) -> float:
+    """Beyond the length that any of these rows' scores would have if they were normal."""
+    return math.sqrt(count) + math.sqrt(2 * math.log(n_samples)) + 1
+
+
+def _robust_moments(values: Array) -> tuple[Array, Array]:
+    """Medians, and the spread of the middle three quarters. Where that is none, nothing is far out."""
+    middle, most = values.shape[1] // 2, values.shape[1] * 3 // 4
+    centres = np.sort(values)[:, middle, None]
+    spreads = np.sort(np.abs(values - centres))[:, most, None] / 1.1503
+    # A pile widens even that by a fifth, so the rows within two spreads are measured again.
+    inner = np.abs(values - centres) <= 2 * spreads
+    centres = values.mean(axis=1, where=inner, keepdims=True)
+    spreads = values.std(axis=1, where=inner, keepdims=True) / 0.8796
+    spreads *= 1 + (25 / values.shape[1]) ** 2  # a few rows look tight in some direction by chance
+    return centres, np.where(spreads > 1e-9 * np.abs(values).max(axis=1, keepdims=True), spreads, np.inf)
+
+
+def _piles(standard: Array) -> tuple[Array, Array, Array]:
+    """For each direction, the surprise of its worst tail or pair of tails, and where those begin."""
+    n_directions, n_samples = standard.shape
+    direction, row = np.nonzero(np.abs(standard) >= DISTANCES[0])
+    far = standard[direction, row]
+    places = np.minimum((np.abs(far) - DISTANCES[0]) / STEP, len(DISTANCES) - 1).astype(int)
+    cells = (2 * direction + (far > 0)) * len(DISTANCES) + places
+    counts = np.bincount(cells, minlength=2 * n_directions * len(DISTANCES)).reshape(n_directions, 2, -1)
+    counts = counts[..., ::-1].cumsum(axis=2)[..., ::-1]
+    counts = np.concatenate([counts, counts.sum(axis=1, keepdims=True)], axis=1)  # low, high, both
+    expected = n_samples * TAIL_SHARES * np.array([[1], [1], [2]])
+    # Chernoff's bound for a Poisson count. The row that suggested the direction is far out by construction.
+    others = np.maximum(counts - 1, 1e-9)
+    surprises = np.where(
+        others >= LEAST_EXCESS * expected, others * np.log(others / expected) - others + expected, 0
+    )
+    side, place = np.divmod(surprises.reshape(n_directions, -1).argmax(axis=1), len(DISTANCES))
+    start = DISTANCES[place]
+    return (
+        surprises.max(axis=(1, 2)),
+        np.where(side == 1, -np.inf, -start),
+        np.where(side == 0, np.inf, start),
+    )

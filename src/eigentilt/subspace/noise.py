@@ -1,0 +1,89 @@
+"""How far a subspace moves with no adversary: under a random change, and from one sample to the next."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.attack import refit, tilt_between
+from eigentilt.subspace.fit import Fit, count_directions
+from eigentilt.subspace.model import Model
+from eigentilt.subspace.views import Chosen
+
+RANDOM_CHANGES, RANDOM_CELLS = 25, 2**17  # fewer changes on a large model, where they differ little
+MOST_RESAMPLES, LEAST_RESAMPLES, RESAMPLED_CELLS = 200, 20, 2**28
+LEAST_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class SamplingNoise:
+    """Tilts in a block bootstrap, in radians."""
+
+    median: float
+    high: float
+    """The 95th percentile."""
+    resamples: int
+    block_length: int
+
+    @classmethod
+    def of(cls, tilts: list[float], block_length: int) -> "SamplingNoise":
+        median, high = np.quantile(tilts, [0.5, 0.95]).tolist()
+        return cls(median, high, len(tilts), block_length)
+
+
+def random_tilt(fit: Fit, budget: float) -> float:
+    """The median tilt when independent normal noise of this Frobenius norm is added to the cells.
+
+    Only the noise along the table's own sample-side vectors meets the data, so only that is drawn.
+    """
+    model, random, tilts = fit.derived(Model.whole), np.random.default_rng(0), []
+    per_cell = budget / math.sqrt(fit.data.n_samples * fit.data.n_features)
+    for _ in range(min(max(RANDOM_CELLS // model.root.size, 1), RANDOM_CHANGES)):
+        change = random.normal(0, per_cell, model.root.shape)
+        tilts.append(model.slope(model.root + change, model.spreads_after(change)[0]).tilt)
+    return float(np.median(tilts))
+
+
+class Bootstrap:
+    """Rows are often a time series, where resampling single rows would understate the noise."""
+
+    def __init__(self, fit: Fit, resamples: int | None) -> None:
+        data = fit.data
+        if resamples is None:
+            affordable = RESAMPLED_CELLS // (
+                data.n_samples * data.n_features * max(data.short_side // 200, 1)
+            )
+            resamples = min(max(affordable, LEAST_RESAMPLES), MOST_RESAMPLES)
+        if resamples < 0:
+            raise InputError(f"The number of resamples must be 0 or more, not {resamples}.")
+        self._fit, self._random, self.resamples = fit, np.random.default_rng(0), resamples
+        self.block_length = _block_length(fit) if resamples else 1
+
+    def fits(self, n_samples: int) -> Iterator[Fit]:
+        """Blocks start anywhere, and wrap round the end."""
+        data, length = self._fit.data, self.block_length
+        for _ in range(self.resamples):
+            starts = self._random.integers(data.n_samples, size=(math.ceil(n_samples / length), 1))
+            positions = (starts + np.arange(length)).ravel()[:n_samples] % data.n_samples
+            yield refit(self._fit, Chosen(data.values, positions))
+
+
+def sampling_noise(fit: Fit, resamples: int | None) -> SamplingNoise | None:
+    bootstrap = Bootstrap(fit, resamples)
+    tilts = [tilt_between(fit, other) for other in bootstrap.fits(fit.data.n_samples)]
+    return SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
+
+
+def _block_length(fit: Fit) -> int:
+    """Three times the lag at which the leading scores have all forgotten their past."""
+    n_samples = fit.data.n_samples
+    count = min(fit.n_components + 1, count_directions(fit.data.values, fit.data.center))
+    scores = fit.data.scores(fit.feature_vectors(count))
+    scores -= scores.mean(axis=1, keepdims=True)
+    longest = max(n_samples // LEAST_BLOCKS, 1)
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(scores, 2 * n_samples)) ** 2)[:, : longest + 1]
+    remembers = covariances > max(0.1, 3 / math.sqrt(n_samples)) * covariances[:, :1]
+    lag = int(np.logical_and.accumulate(remembers[:, 1:], axis=1).sum(axis=1).max())
+    return min(max(3 * lag, 1), longest)

@@ -1,0 +1,82 @@
+"""Rows that go missing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.deletion_search import worst_rows
+from eigentilt.subspace.deletions import EveryDeletion, deletion
+from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.pairs import Effect, Pairs
+from eigentilt.subspace.rescaling import Factors, Norms, Rescaling
+from eigentilt.subspace.row_profile import RowProfile
+from eigentilt.subspace.threats.threat import Threat
+
+
+@dataclass(frozen=True)
+class DeleteRows(Threat):
+    """Up to `count` rows of the adversary's choice are removed."""
+
+    count: int
+
+    size_name = "count"
+
+    def __post_init__(self) -> None:
+        self._require_whole("count")
+
+    def check(self, fit: Fit) -> None:
+        if self.count > fit.data.n_samples:
+            raise InputError(f"{self.count:,} rows can't be deleted from {fit.data.n_samples:,}.")
+
+    @staticmethod
+    def spare_rows(fit: Fit) -> int:
+        """With more gone, too few are left for k components."""
+        return fit.data.n_samples - max(fit.n_components + fit.data.center, 1 + fit.data.scale)
+
+    def may_reach(self, fit: Fit, tilt: float) -> bool:
+        """The formula often settles it before every choice of rows is tried."""
+        usual = self.count and fit.determined and not fit.spans_everything
+        return not (usual and self._formula(fit) < tilt) and super().may_reach(fit, tilt)
+
+    def _bound(self, fit: Fit) -> float:
+        if self.count <= self.spare_rows(fit) and (exact := fit.derived(EveryDeletion).worst(self.count)):
+            return exact.bound
+        return self._formula(fit)
+
+    def _formula(self, fit: Fit) -> float:
+        data, pairs, count = fit.data, fit.derived(Pairs), self.count
+        if count > self.spare_rows(fit):
+            return RIGHT_ANGLE
+        inside, outside, products, squares, excess = fit.derived(RowProfile).worst_sums(count)
+        on_p, on_q = pairs.reaches(inside, outside)
+        cross, rescaled = pairs.product_reach(products), Effect()
+        mean_shift = count / (data.n_samples - count)
+        if data.scale:
+            of_ones = np.array([data.n_features, data.n_features**0.5, 1])
+            # A variance changes by the lost rows' excess squares, and because the mean moves.
+            parts = [
+                Norms(*(part / (data.n_samples - count)))
+                for part in (excess, mean_shift * (excess + count * of_ones))
+            ]
+            if (fall := float(sum(part.largest for part in parts))) >= 1:
+                return RIGHT_ANGLE
+            factors = Factors(parts, fall)
+            more_p, more_q = (np.sqrt(squares) * moved for moved in fit.derived(Rescaling).moves(factors))
+            cross = cross + on_p * more_q + on_q * more_p + more_p * more_q
+            on_p, on_q, rescaled = on_p + more_p, on_q + more_q, fit.derived(Rescaling).effect(factors)
+        mean_shift *= data.center
+        effects = (
+            Effect(cross + mean_shift * on_p * on_q, closing=(1 + mean_shift) * on_p**2),
+            Effect(any_cross=(1 + mean_shift) * (on_p**2 + on_q**2) / 2),
+        )
+        return pairs.tilt(*(effect + rescaled for effect in effects))
+
+    def _attack(self, fit: Fit) -> Attack:
+        count = min(self.count, self.spare_rows(fit))
+        if count < 1 or not fit.determined:
+            return DeleteRows(0).attack(fit)
+        exact = fit.derived(EveryDeletion).worst(count)
+        return exact.attack if exact else deletion(fit, worst_rows(fit, count).tolist())[0]

@@ -1,0 +1,74 @@
+"""Errors within the instruments' tolerances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eigentilt.errors import InputError
+from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.cell_search import search_cells
+from eigentilt.subspace.column_bound import ColumnBound
+from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.pairs import Pairs
+from eigentilt.subspace.scaler import columns_after_scaler
+from eigentilt.subspace.threats.any_rank import AnyRank
+from eigentilt.subspace.threats.threat import Threat
+
+
+@dataclass(frozen=True)
+class PerCell(Threat):
+    """Every cell may be off by `tolerance`: one number, or one for each column, in the input's own units."""
+
+    tolerance: float | Sequence[float]
+
+    size_name = "tolerance"
+
+    def __post_init__(self) -> None:
+        values = np.asarray(self.tolerance)
+        usable = values.dtype.kind in "iuf" and values.ndim < 2 and values.size
+        if not usable or not ((values >= 0) & (values < 1e140)).all():
+            raise InputError("A tolerance must be a finite number, 0 or more, or one such for each column.")
+        listed = values.astype(np.float64).tolist()
+        object.__setattr__(self, "tolerance", tuple(listed) if values.ndim else listed)
+
+    @property
+    def size(self) -> float:
+        """The largest tolerance. Resizing keeps the others in proportion."""
+        return float(np.max(self.tolerance))
+
+    def resized(self, size: float) -> Self:
+        shape = np.divide(self.tolerance, self.size) if self.size else np.ones(np.shape(self.tolerance))
+        return replace(self, tolerance=(shape * size).tolist())
+
+    def check(self, fit: Fit) -> None:
+        if np.shape(self.tolerance) not in ((), (fit.data.n_features,)):
+            raise InputError(
+                f"There are {np.size(self.tolerance)} tolerances for {fit.data.n_features} columns."
+            )
+
+    def _tolerances(self, fit: Fit) -> Array:
+        return np.broadcast_to(self.tolerance, fit.data.n_features)
+
+    def _bound(self, fit: Fit) -> float:
+        data, pairs = fit.data, fit.derived(Pairs)
+        shares = self._tolerances(fit) / data.unit
+        norms = columns_after_scaler(data, shares * math.sqrt(data.n_samples))
+        if (total := float(np.linalg.norm(norms))) == math.inf:
+            return RIGHT_ANGLE
+        bounds, used = [AnyRank.exact_tilt(fit, total)], shares > 0
+        inside, outside = pairs.exposures(pairs.column_squares)
+        for loadings in np.sqrt(inside + outside).T[[0, 3]]:
+            # Any weights give a bound. Cauchy–Schwarz loses least with these, which are rounded to be reused.
+            weights = shares / loadings
+            weights = np.maximum((weights / weights.max()).round(9), 1e-9) * used
+            budget = float(np.linalg.norm(norms[used] / np.sqrt(weights[used])))
+            bounds.append(fit.derived(ColumnBound).tilt(weights, budget))
+        return min(bounds)
+
+    def _attack(self, fit: Fit) -> Attack:
+        return search_cells(fit, self._tolerances(fit))

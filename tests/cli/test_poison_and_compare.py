@@ -1,0 +1,124 @@
+import json
+import math
+
+import numpy as np
+import oracles
+import pandas as pd
+import polars as pl
+import pytest
+
+X = (oracles.table_with_spectrum([30, 20, 12, 6], 25, 4) * [1, 2, 3, 4] + 100).round(2)
+FRAME = pd.DataFrame(X, columns=["flow", "p", "t (°C)", "q"], index=[f"run {n}" for n in range(25)])
+FRAME.insert(1, "batch", [f"00{n}" for n in range(25)])
+FRAME["note"] = ["a, b", "ok"] * 12 + ["ok"]
+THREATS = [
+    "rank-one --budget 1",
+    "any-rank --budget 1",
+    "insert-rows --count 3 --radius 2",
+    "delete-rows --count 2",
+    "edit-row --row 3 --budget 2",
+    "edit-columns --columns flow q --budget 1",
+    "per-cell --tolerance 0.1,0.2,0,0.3",
+]
+
+
+def poison(eigentilt, source, out, threat, *options):
+    result = eigentilt(
+        "poison", source, "-k", 2, "--out", out, "--threat", *threat.split(), *options, "--json"
+    )
+    assert result.status == 0, result.err
+    return json.loads(result.out)
+
+
+@pytest.mark.parametrize("threat", THREATS)
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_read_back_it_gives_the_promised_tilt_and_other_cells_are_intact(eigentilt, tmp_path, threat, name):
+    source, out, options = tmp_path / "in.csv", tmp_path / name, ["--scale", "--exclude", "batch"]
+    FRAME.rename_axis("name").to_csv(source)
+    record = poison(eigentilt, source, out, threat, *options)
+    back = (
+        pl.read_csv(out, schema_overrides={"batch": pl.String}) if name == "out.csv" else pl.read_parquet(out)
+    )
+    assert back.columns == ["name", *FRAME.columns]
+    tilt = math.degrees(
+        oracles.refit_tilt(X, back.select("flow", "p", "t (°C)", "q").to_numpy(), 2, scale=True)
+    )
+    assert 0.1 < tilt == pytest.approx(record["achieved_deg"])
+    kept = FRAME.drop([label.strip('"') for label in record["deleted_rows"]])
+    assert back.select("name", "batch", "note").rows()[: len(kept)] == list(
+        kept[["batch", "note"]].itertuples(name=None)
+    )
+    compared = json.loads(
+        eigentilt("compare", source, out, "-k", 2, *options, "--resamples", 0, "--json").out
+    )
+    assert compared["angles_deg"][0] == pytest.approx(tilt)
+
+
+NUMBERS = FRAME.drop(columns=["batch", "note"])
+HOLES = NUMBERS.mask(np.eye(25, 4, -5, dtype=bool))
+LAYOUTS = {
+    "excel": (
+        ("\ufeffPlant 7\n\n" + NUMBERS.to_csv(sep=";", decimal=",") + "Source: log\n").replace("\n", "\r\n"),
+        [],
+    ),
+    "blanks": (NUMBERS.to_csv(sep=" ", header=False, index=False), []),
+    "R": (NUMBERS.to_csv(index_label=False), []),
+    "counter": (NUMBERS.reset_index(drop=True).rename_axis("n").to_csv(), []),
+    "transposed": (NUMBERS.T.to_csv(), ["--transpose"]),
+    "bare transposed": (NUMBERS.T.to_csv(sep=" ", header=False, index=False), ["--transpose"]),
+    "dropped": (HOLES.to_csv(), ["--missing", "drop-rows"]),
+    "filled": (HOLES.to_csv(na_rep="-200"), ["--missing", "mean", "--na", "-200"]),
+}
+
+
+@pytest.mark.parametrize("threat", THREATS[1:5])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_layout_is_kept(eigentilt, tmp_path, layout, threat):
+    (text, options), source, out = LAYOUTS[layout], tmp_path / "in.txt", tmp_path / "out.txt"
+    source.write_bytes(text.encode())
+    record = poison(eigentilt, source, out, threat, *options)
+    assert record["exclude"] == ["n"] * (layout == "counter" and threat.startswith("delete"))
+    compared = json.loads(
+        eigentilt("compare", source, out, "-k", 2, *options, "--resamples", 0, "--json").out
+    )
+    assert compared["angles_deg"][0] == pytest.approx(record["achieved_deg"])
+    before, after = text.split("\n"), out.read_bytes().decode().split("\n")
+    if threat.startswith("edit") and not ("transposed" in layout or layout == "filled"):
+        assert sum(old.strip(";\r") != new.strip(";\r") for old, new in zip(before, after, strict=True)) == 1
+        assert after[0] == before[0]
+
+
+def test_parquet_keeps_its_types(eigentilt, tmp_path):
+    frame = pl.DataFrame(X.astype(np.float32)).with_columns(day=pl.date(2020, 1, pl.int_range(1, 26)))
+    frame.write_parquet(tmp_path / "[in].parquet")
+    poison(eigentilt, tmp_path / "[in].parquet", tmp_path / "out.parquet", THREATS[2])
+    assert pl.read_parquet(tmp_path / "out.parquet")["day"][:25].equals(frame["day"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "out", "message"),
+    [("utf-8", "in.csv", "nothing is overwritten"), ("cp1252", "new.csv", "--encoding")],
+)
+def test_nothing_is_lost(eigentilt, tmp_path, encoding, out, message):
+    (tmp_path / "in.csv").write_bytes(contents := NUMBERS.to_csv().encode(encoding))
+    result = eigentilt(
+        "poison", tmp_path / "in.csv", "-k", 2, "--out", tmp_path / out, "--threat", *THREATS[0].split()
+    )
+    assert result.status == 2
+    assert message in result.err
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [contents]
+
+
+def test_compare_names_the_row_and_the_column(eigentilt, tmp_path):
+    NUMBERS.to_csv(tmp_path / "a.csv")
+    changed = NUMBERS.copy()
+    changed.loc["run 4", "flow"] += 150
+    changed.iloc[::-1, ::-1].assign(extra=X[:, 0] ** 2).to_csv(tmp_path / "b.csv")
+    words = eigentilt("compare", tmp_path / "a.csv", tmp_path / "b.csv", "-k", 1).words
+    for part in (
+        'one table only): "extra"',
+        "more than sampling noise",
+        'more than noise: "flow"',
+        'pull most: "run 4"',
+    ):
+        assert part in words

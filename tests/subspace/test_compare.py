@@ -1,0 +1,57 @@
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+from scipy.linalg import subspace_angles
+
+import eigentilt as et
+
+MIXING = np.random.default_rng(0).standard_normal((6, 6)) * [[4], [3], [1], [1], [1], [1]]
+
+
+def sample(seed, n_samples=300):
+    return np.random.default_rng(seed).standard_normal((n_samples, 6)) @ MIXING + 50
+
+
+def test_the_angles_are_scipys_and_columns_are_matched_by_name():
+    A, B = (pd.DataFrame(sample(seed), columns=list("abcdef")) for seed in (1, 2))
+    result = et.compare(A.assign(x=1.0), B[list("fedcba")], 2, resamples=0)
+    assert result.angles == pytest.approx(subspace_angles(*(oracles.components(X, 2).T for X in (A, B))))
+    assert result.unmatched == ("x",)
+
+
+def test_fresh_samples_seldom_exceed_the_noise():
+    results = [et.compare(sample(seed), sample(seed + 99, 100), 2, resamples=50) for seed in range(1, 25)]
+    assert sum(result.beyond_noise for result in results) <= 4
+    assert sum(any(each.beyond_noise for each in result.means + result.scales) for result in results) <= 2
+
+
+def test_a_wrong_gain_and_an_offset_are_named_though_the_subspace_stays():
+    B = (
+        (sample(1) - sample(1).mean(axis=0)) * [1, 1, 3, 1, 1, 1]
+        + sample(1).mean(axis=0)
+        + [0, 0, 0, 0, 5, 0]
+    )
+    result = et.compare(sample(1), B, 2, scale=True)
+    assert result.angles[0] < 1e-9
+    assert [(each.position, each.after / each.before) for each in result.scales if each.beyond_noise] == [
+        (2, pytest.approx(3))
+    ]
+    assert [each.position for each in result.means if each.beyond_noise] == [4]
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_what_an_attack_touched_is_blamed(scale):
+    A = sample(1)
+
+    def after(threat):
+        attack = et.least_budget(A, 2, threat, 0.3, scale=scale).attack
+        return attack, et.compare(A, attack.apply(A), 2, scale=scale, resamples=0).blame
+
+    attack, blame = after(et.InsertRows(1, 3 if scale else 15))
+    assert min(row.position for row in blame.rows_of_b) >= 300
+    assert (blame.n_shared_rows, blame.rows_of_a) == (300, ())
+    attack, blame = after(et.DeleteRows(1))
+    assert set() < {row.position for row in blame.rows_of_a} <= set(attack.deleted_rows)
+    assert [row.position for row in after(et.EditRow(17, 1))[1].rows_of_b] == [17]
+    assert after(et.EditColumns([3], 1))[1].columns[0].position == 3
