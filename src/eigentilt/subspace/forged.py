@@ -52,7 +52,12 @@ def _far_out(fit: Fit) -> Positions:
         scores -= scores.mean(axis=1, keepdims=True)
     leverage = (scores**2).sum(axis=0)
     influence = (scores[:k] ** 2).sum(axis=0) * (scores[k : k + 2] ** 2).sum(axis=0)
-    extreme = np.unique([np.argsort(-each)[:CANDIDATES] for each in (leverage, influence)])
+    extreme = np.unique(
+        [
+            np.argpartition(-each, min(CANDIDATES, n_samples) - 1)[:CANDIDATES]
+            for each in (leverage, influence)
+        ]
+    )
     directions = np.vstack([np.eye(count), scores[:, extreme].T, scores[:, sampled[: 2 * CANDIDATES]].T])
 
     centres, spreads = _robust_moments(directions @ scores[:, sampled])
