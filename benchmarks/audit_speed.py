@@ -40,10 +40,8 @@ def main():
                     run()
                     own.append(time.perf_counter() - start)
             ours, theirs = map(median, times)
-            print(
-                f"| {shape[0]:,} × {shape[1]:,} | {'yes' if scale else 'no'} | {ours:.2f} | {theirs:.3f} | {ours / theirs:.1f}× |",
-                flush=True,
-            )
+            case = f"{shape[0]:,} × {shape[1]:,} | {'yes' if scale else 'no'}"
+            print(f"| {case} | {ours:.2f} | {theirs:.3f} | {ours / theirs:.1f}× |", flush=True)
 
 
 if __name__ == "__main__":

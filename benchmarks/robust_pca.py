@@ -16,6 +16,7 @@ from statistics import median
 import numpy as np
 
 import eigentilt as et
+from eigentilt.io.tables import read_table
 
 ATTACKS = 500  # in each row of the table, for each k
 
@@ -53,6 +54,9 @@ KINDS = {
     "Up to 10%, at the median norm or beyond": along_a_direction,
     "The same, scattered by 0.3 in every column": lambda *given: along_a_direction(*given, scatter=0.3),
     "The same, scattered by 1": lambda *given: along_a_direction(*given, scatter=1),
+    "The same, each row up to twice as long": lambda *given: (
+        (rows := along_a_direction(*given)) * given[-1].uniform(1, 2, (len(rows), 1))
+    ),
     "Up to 10%, at 0.75 of the median norm": lambda *given: along_a_direction(*given, lengths=[0.75]),
     "Up to 10%, at half of it": lambda *given: along_a_direction(*given, lengths=[0.5]),
     "10% to 20%": lambda *given: along_a_direction(*given, share=(0.1, 0.2)),
@@ -68,7 +72,7 @@ def resistance(X):
     )
     vectors = components(X, X.shape[1])
     for kind, forge in KINDS.items():
-        cells, random = [], np.random.default_rng(1)
+        cells, random = [], np.random.default_rng(2)
         for k in (2, 3):
             tilts = []
             for _ in range(ATTACKS if kind == next(iter(KINDS)) else ATTACKS // 5):
@@ -77,6 +81,24 @@ def resistance(X):
                 tilts.append([degrees(fit, vectors[:k]) for fit in fits])
             cells += [f"{each.max():.1f}°, {np.mean(each > 10):.0%}" for each in np.transpose(tilts)]
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)
+
+
+def honest_tables(folder):
+    tables = {
+        "d00_te.dat": read_table(folder / "d00_te.dat"),
+        "d00.dat": read_table(folder / "d00.dat", transpose=True),
+        "gasoline.csv": read_table(folder / "gasoline.csv", exclude=["octane"]),
+        "daily-treasury-rates.csv": read_table(folder / "daily-treasury-rates.csv", missing="drop-columns"),
+        "AirQualityUCI.csv": read_table(
+            folder / "AirQualityUCI.csv", exclude=["NMHC(GT)"], na=["-200"], missing="drop-rows"
+        ),
+    }
+    print("\n| Honest table, standardised, k = 3 | Rows set aside | Tilt from plain PCA |\n|---|---|---|")
+    for name, table in tables.items():
+        X = (table.values - table.values.mean(axis=0)) / table.values.std(axis=0)
+        robust = et.RobustPCA(3).fit(X)
+        tilt = degrees(robust.components_, components(X, 3))
+        print(f"| `{name}` | {robust.outliers_.sum()} of {len(X):,} | {tilt:.1f}° |")
 
 
 def beside_robpca(X):
@@ -107,9 +129,11 @@ def beside_robpca(X):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with tables/")
-    X = np.loadtxt(parser.parse_args().data / "tables" / "d00_te.dat")
+    folder = parser.parse_args().data / "tables"
+    X = np.loadtxt(folder / "d00_te.dat")
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     resistance(X)
+    honest_tables(folder)
     if find_spec("robpy"):
         beside_robpca(X)
 

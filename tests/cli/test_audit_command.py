@@ -18,7 +18,8 @@ def test_the_certificate_is_short_and_gives_the_figures(eigentilt, wine):
     record = json.loads(eigentilt("audit", wine, "-k", 5, "--scale", "--json").out)
     assert result.out.startswith("PCA of wine.csv: k = 5, centred, standardised; 178 rows × 13 columns")
     assert len(result.out.splitlines()) <= 40
-    assert f"{100 * record['costs'][1]['share_of_norm']:.2g}% of the data's norm" in result.words
+    shown = float(re.search(r"([\d.]+)% of the data's norm", result.words)[1])
+    assert shown <= 100 * record["costs"][1]["share_of_norm"] < shown + 0.01  # a floor is rounded down
     assert f"Safer: k = {record['safer']['n_components']}" in result.words
     assert record["singular_values"] == pytest.approx(
         oracles.singular_values(load_wine().data, scale=True)[:9]

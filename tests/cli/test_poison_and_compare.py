@@ -93,6 +93,13 @@ def test_parquet_keeps_its_types(eigentilt, tmp_path):
     frame.write_parquet(tmp_path / "[in].parquet")
     poison(eigentilt, tmp_path / "[in].parquet", tmp_path / "out.parquet", THREATS[2])
     assert pl.read_parquet(tmp_path / "out.parquet")["day"][:25].equals(frame["day"])
+    poison(eigentilt, tmp_path / "[in].parquet", tmp_path / "out.csv", THREATS[3])
+    assert np.isin(pl.read_csv(tmp_path / "out.csv").drop("day").to_numpy(), X.astype(np.float32)).all()
+
+
+def test_tables_without_names_must_be_equally_wide(eigentilt, tmp_path):
+    np.savetxt(tmp_path / "a.txt", X), np.savetxt(tmp_path / "b.txt", X[:, :3])
+    assert "no names to match" in eigentilt("compare", tmp_path / "a.txt", tmp_path / "b.txt", "-k", 1).err
 
 
 @pytest.mark.parametrize(

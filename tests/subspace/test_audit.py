@@ -206,3 +206,12 @@ def test_the_random_tilt_is_that_of_real_noise(scale):
     noises = np.random.default_rng(1).normal(0, audit.costs[1].per_cell, (100, *WINE.shape))
     tilts = [oracles.refit_tilt(WINE, WINE + noise * units, 3, scale=scale) for noise in noises]
     assert audit.random_tilt == pytest.approx(np.median(tilts), rel=0.3)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_one_wild_cell_is_named_however_many_forged_rows_it_takes(scale):
+    X = np.random.default_rng(0).standard_normal((30_000, 10))
+    X[77, :2] = 999_999
+    exposure = et.audit(X, 1, scale=scale, resamples=0).exposure
+    assert [row.position for row in exposure.suspect_rows] == [exposure.influential_rows[0].position] == [77]
+    assert scale or exposure.forged_rows.floor > 1e8

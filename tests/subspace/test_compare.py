@@ -20,6 +20,10 @@ def test_the_angles_are_scipys_and_columns_are_matched_by_name():
     assert result.unmatched == ("x",)
 
 
+def test_independent_samples_are_no_edited_copies_whatever_their_means():
+    assert not et.compare(sample(1), sample(2), 2, center=False, resamples=0).blame.paired
+
+
 def test_fresh_samples_seldom_exceed_the_noise():
     results = [et.compare(sample(seed), sample(seed + 99, 100), 2, resamples=50) for seed in range(1, 25)]
     assert sum(result.beyond_noise for result in results) <= 4
@@ -50,8 +54,17 @@ def test_what_an_attack_touched_is_blamed(scale):
 
     attack, blame = after(et.InsertRows(1, 3 if scale else 15))
     assert min(row.position for row in blame.rows_of_b) >= 300
-    assert (blame.n_shared_rows, blame.rows_of_a) == (300, ())
+    assert blame.rows_of_a == ()
     attack, blame = after(et.DeleteRows(1))
     assert set() < {row.position for row in blame.rows_of_a} <= set(attack.deleted_rows)
     assert [row.position for row in after(et.EditRow(17, 1))[1].rows_of_b] == [17]
     assert after(et.EditColumns([3], 1))[1].columns[0].position == 3
+
+
+def test_shared_rows_narrow_the_noise_so_that_a_few_forged_rows_show():
+    whole = [sample(seed, 330) for seed in range(1, 21)]
+    assert sum(et.compare(X[:300], X, 2, resamples=50).beyond_noise for X in whole) <= 4
+    fresh = et.compare(sample(1), sample(2), 2).noise.median
+    forged = et.least_budget(sample(1), 2, et.InsertRows(1, 5), fresh).attack.apply(sample(1))
+    result = et.compare(sample(1), forged, 2)
+    assert (result.n_shared_rows, result.beyond_noise) == (300, True)

@@ -38,6 +38,13 @@ def test_normal_rows_are_seldom_set_aside(n_samples):
     assert sum(et.RobustPCA(2).fit(normal(n_samples, seed)).outliers_.any() for seed in range(30)) <= 1
 
 
+@pytest.mark.parametrize("n_samples", [500, 10_000])
+def test_skewed_and_heavy_tailed_rows_are_mostly_kept(n_samples):
+    random = np.random.default_rng(0)
+    for factors in (random.exponential(size=(n_samples, 10)), random.standard_t(4, (n_samples, 10))):
+        assert et.RobustPCA(2).fit(factors * 0.8 ** np.arange(10)).outliers_.mean() < 0.15
+
+
 @pytest.mark.parametrize("n_samples", [400, 20_000])
 @pytest.mark.parametrize("signs", [[1], [1, -1]])
 def test_forged_rows_of_ordinary_length_and_lone_wild_ones_are_set_aside(n_samples, signs):

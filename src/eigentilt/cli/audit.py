@@ -60,7 +60,7 @@ def audit(
     passed, gate = None, None
     if tilt and max_tilt is not None:
         passed = bool(tilt.bound <= math.radians(max_tilt))
-        gate = certificate.gate(tilt, math.radians(max_tilt), passed)
+        gate = certificate.gate(tilt, max_tilt, passed)
     if report:
         from eigentilt.report.audit import audit_page
 

@@ -65,6 +65,8 @@ def poison(
         f"Wrote {out}, against the PCA with {pca_in_words(n_components, **options.pca)}.",
         *what_was_read(contents),
     ]
+    if contents.filled is not None:
+        texts.append("The file holds those means too, since the attack was built on them.")
     texts.append(under_threat(tilt, contents))
     if deleted:
         texts.append(f"Deleted: {listed(deleted, 10, '{}')}.")
@@ -77,10 +79,14 @@ def _excluded_to_read_back(
     file: bytes, suffix: str, values: Array, table: Table, options: TableOptions
 ) -> list[str]:
     """Check that the file gives `values`. With rows gone, a row counter no longer looks like one."""
+    refusal = "The attacked table would not read back as it is, so nothing was written."
     with tempfile.TemporaryDirectory() as folder:
         (draft := Path(folder, f"attacked{suffix}")).write_bytes(file)
-        read = options.read(draft)
+        try:
+            read = options.read(draft)
+        except InputError as error:
+            raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
     extra = [name for name in read.columns if name not in set(table.columns)]
     if not np.array_equal(read.without(np.isin(read.columns, extra), "").values, values):
-        raise InputError("The attacked table would not read back as it was written, so nothing was written.")
+        raise InputError(refusal)
     return extra

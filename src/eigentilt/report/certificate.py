@@ -1,11 +1,12 @@
 """An audit in words, for the terminal and for its page."""
 
+import math
 from collections.abc import Iterator
 
 from eigentilt.io.tables import Table
 from eigentilt.io.tables.table import listed
 from eigentilt.report.exposure import beside_chance, findings, risk_table, under_threat
-from eigentilt.report.numbers import counted, degrees, percent
+from eigentilt.report.numbers import at_least, counted, degrees, percent_at_least
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit, Neighbour
 from eigentilt.subspace.tilt import Tilt
 
@@ -35,12 +36,12 @@ def sections(audit: Audit, table: Table, tilt: Tilt | None, gate: str | None) ->
     }
 
 
-def gate(tilt: Tilt, limit: float, passed: bool) -> str:
+def gate(tilt: Tilt, limit_deg: float, passed: bool) -> str:
     if passed:
-        return f"Passed: the tilt is proved to stay within {degrees(limit)}."
-    if tilt.achieved > limit:
-        return f"Failed: that attack passes {degrees(limit)}."
-    return f"Failed: no attack was found that passes {degrees(limit)}, but the bound does not rule one out."
+        return f"Passed: the tilt is proved to stay within {limit_deg:g}°."
+    if (achieved := math.degrees(tilt.achieved)) > limit_deg:
+        return f"Failed: that attack passes {limit_deg:g}°, by {achieved - limit_deg:.2g}°."
+    return f"Failed: no attack was found that passes {limit_deg:g}°, but the bound does not rule one out."
 
 
 def pca_in_words(k: int, *, center: bool, scale: bool) -> str:
@@ -81,7 +82,8 @@ def _verdict(audit: Audit, table: Table) -> str:
         )
     cost = next(cost for cost in audit.costs if cost.tilt == REFERENCE_TILT)
     unit = "standard deviations" if audit.scale else "in the table's units"
-    size = f"{percent(cost.share_of_norm)} of the data's norm, or {cost.per_cell:.2g} {unit} per cell,"
+    share, per_cell = percent_at_least(cost.share_of_norm), at_least(cost.per_cell, 2)
+    size = f"{share} of the data's norm, or {per_cell} {unit} per cell,"
     tilt, achieved = degrees(cost.tilt), degrees(cost.achieved)
     if cost.achieved < cost.tilt / 2:
         finding = (
@@ -99,8 +101,8 @@ def _costs(audit: Audit) -> Rows:
     last = "attack reaches" if audit.scale else "norm if rank one"
     rows = [["tilt", "needs a norm of", "share of data", "per cell (RMS)", last]]
     for cost in audit.costs:
-        extra = degrees(cost.achieved) if audit.scale else f"{cost.rank_one_budget:.4g}"
-        sizes = [f"{cost.budget:.4g}", percent(cost.share_of_norm), f"{cost.per_cell:.2g}"]
+        extra = degrees(cost.achieved) if audit.scale else at_least(cost.rank_one_budget, 4)
+        sizes = [at_least(cost.budget, 4), percent_at_least(cost.share_of_norm), at_least(cost.per_cell, 2)]
         rows.append([degrees(cost.tilt), *sizes, extra])
     return rows
 
@@ -128,7 +130,7 @@ def _neighbours(audit: Audit) -> Rows:
         ["variance", *(f"{near.explained_variance:.1%}" for near in nearby)],
         [
             f"{degrees(REFERENCE_TILT)} needs",
-            *(percent(near.share_of_norm) if near.determined else "tied" for near in nearby),
+            *(percent_at_least(near.share_of_norm) if near.determined else "tied" for near in nearby),
         ],
     ]
 

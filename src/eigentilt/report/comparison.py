@@ -27,6 +27,8 @@ def _verdict(result: Comparison) -> Iterator[str]:
             f"differ by {degrees(noise.median)}, and one pair in twenty by {degrees(noise.high)}"
         )
     yield f"{text}. Principal angles: {listed(list(map(degrees, result.angles)), 12, '{}')}."
+    if result.n_shared_rows:
+        yield f"The tables share {counted(result.n_shared_rows, 'row')}, which the noise allows for."
     if not result.determined:
         yield "One of the tables has tied singular values at the cut, so rounding alone can account for that."
 
@@ -58,8 +60,6 @@ def _blame(blame: Blame, first: str, second: str) -> Iterator[str]:
 
     if blame.paired:
         yield f"{second} is an edited copy of {first}, so sampling noise does not explain any difference."
-    elif blame.n_shared_rows:
-        yield f"The tables share {counted(blame.n_shared_rows, 'row')}, so that noise is an overestimate."
     columns = shares(blame.columns, '"{}"')
     yield f"Columns with the largest share of the turn: {columns}."
     if blame.rows_of_b:

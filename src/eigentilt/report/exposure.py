@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from eigentilt.io.tables import Table
 from eigentilt.io.tables.table import listed
-from eigentilt.report.numbers import at_least, counted, degrees
+from eigentilt.report.numbers import at_least, counted, degrees, degrees_at_most
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit
 from eigentilt.subspace.exposure import Exposure, Risk
 from eigentilt.subspace.labels import Influence
@@ -41,6 +41,8 @@ def risk_table(audit: Audit, exposure: Exposure) -> list[list[str]]:
     def add(title: str, risk: Risk | None, factor: float | None = None) -> None:
         if risk is None:
             rows.append([title, "never", "", ""])
+        elif not risk.achieved:
+            rows.append([title, "any may do", "", ""])
         elif factor is None:
             rows.append([title, f"{max(risk.floor, 1):,.0f}", f"{risk.size:,.0f}", degrees(risk.achieved)])
         else:
@@ -61,10 +63,13 @@ def findings(exposure: Exposure) -> Iterator[str]:
         yield (
             f"Look at {counted(len(suspects), 'row')} far out along a leading direction: "
             f"{listed(suspects, form='{}')}. RobustPCA sets them aside, which tilts the subspace by "
-            f"{degrees(exposure.without_suspects)}."
+            f"{degrees(exposure.without_suspects)}. Forged rows look like that, and so does a second regime."
         )
     else:
-        yield "No rows pile up far out along a leading direction, as forged ones do."
+        yield (
+            "No pile of rows was found far out along a leading direction. "
+            "One of a quarter of the rows or more, or among a few dozen, would not be."
+        )
 
 
 def _tilts(items: Sequence[Influence], form: str = '"{}"') -> str:
@@ -76,7 +81,7 @@ def described(threat: Threat, table: Table) -> str:
         case InsertRows(count, radius):
             return f"{counted(count, 'forged row')} of length {radius:.4g}"
         case DeleteRows(count):
-            return counted(count, "deleted row")
+            return f"up to {counted(count, 'deleted row')}"
         case EditRow(row, budget):
             return f"an edit of norm {budget:.4g} to the row {table.labels.row(row)}"
         case EditColumns(columns, budget):
@@ -96,4 +101,4 @@ def under_threat(tilt: Tilt, table: Table) -> str:
         return f"{reached} None does more."
     if tilt.bound >= math.pi / 2:
         return f"{reached} No bound below 90° could be proved."
-    return f"{reached} None can pass {degrees(tilt.bound)}, a proved bound that may not be reached."
+    return f"{reached} None can pass {degrees_at_most(tilt.bound)}, a proved bound that may not be reached."

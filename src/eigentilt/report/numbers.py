@@ -1,6 +1,7 @@
 """How angles, shares and counts are written."""
 
 import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 
 def degrees(angle: float) -> str:
@@ -17,5 +18,17 @@ def counted(count: int, noun: str) -> str:
 
 def at_least(floor: float, digits: int = 3) -> str:
     """A proved floor is rounded down, so that what is shown is proved too."""
-    step = 10.0 ** (math.floor(math.log10(floor)) - digits + 1) if floor else 1
-    return f"{math.floor(floor / step + 1e-9) * step:.{digits}g}"
+    return _rounded(floor, digits, ROUND_FLOOR)
+
+
+def percent_at_least(share: float) -> str:
+    return f"{at_least(100 * share, 2)}%"
+
+
+def degrees_at_most(bound: float) -> str:
+    return f"{_rounded(math.degrees(bound), 3, ROUND_CEILING)}°"
+
+
+def _rounded(number: float, digits: int, direction: str) -> str:
+    """Past nine digits, the number is rounding error."""
+    return f"{float(Context(digits, direction).create_decimal(f'{number:.9g}')):.{max(digits, 4)}g}"

@@ -23,7 +23,6 @@ class Share(Named):
 class Blame:
     """A row's share is of the pull toward B's direction. Rows that both tables have pull nothing."""
 
-    n_shared_rows: int
     paired: bool
     """Whether B's rows are edits of A's, one for one. Each pair then counts once, under `rows_of_b`."""
     rows_of_b: tuple[Share, ...]
@@ -33,24 +32,24 @@ class Blame:
     """Their shares of the squared move of the direction that turned most."""
 
 
-def blame_of(first: Fit, second: Fit, labels: tuple[Labels, Labels]) -> Blame:
+def blame_of(first: Fit, second: Fit, own: list[NDArray[np.bool_]], labels: tuple[Labels, Labels]) -> Blame:
+    """`own` is from `rows_of_their_own`."""
     left, _, right = np.linalg.svd(first.components @ second.components.T)
     old, new = left[:, -1] @ first.components, right[-1] @ second.components
     tables = [np.asarray(fit.data.values[ALL, ALL], np.float64) for fit in (first, second)]
-    own = _rows_of_their_own(*tables)
     # How much more of a row's square lies along the new direction than along the old.
     pull_a, pull_b = (
         np.diff(fit.data.scores(np.stack([old, new])) ** 2, axis=0)[0] for fit in (first, second)
     )
     moved = (tables[1] - tables[0]) / first.data.unit if tables[0].shape == tables[1].shape else np.inf
-    if paired := bool(np.linalg.norm(moved) < first.data.norm / 2):
+    spread = np.linalg.norm(first.data.moments.std / first.data.unit) * first.data.n_samples**0.5
+    if paired := bool(np.linalg.norm(moved) < spread / 2):
         pulls = [np.zeros_like(pull_a), (pull_b - pull_a) * np.any(moved, axis=1)]
     else:
         pulls = [-pull_a * own[0], pull_b * own[1]]
     total = sum(float(pull.clip(min=0).sum()) for pull in pulls) or 1
     move = (new - old) ** 2
     return Blame(
-        n_shared_rows=int((~own[1]).sum()),
         paired=paired,
         rows_of_b=_largest(pulls[1] / total, labels[1].row),
         rows_of_a=_largest(pulls[0] / total, labels[0].row),
@@ -58,13 +57,16 @@ def blame_of(first: Fit, second: Fit, labels: tuple[Labels, Labels]) -> Blame:
     )
 
 
-def _rows_of_their_own(first: Array, second: Array) -> list[NDArray[np.bool_]]:
-    """For each table, the rows that the other lacks, or has fewer copies of."""
-    both = np.ascontiguousarray(np.vstack([first, second]) + 0.0)
+def rows_of_their_own(first: Array, second: Array) -> tuple[list[NDArray[np.bool_]], int]:
+    """For each table, the rows that the other lacks, or has fewer copies of. Then how many they share."""
+    both = np.ascontiguousarray(np.vstack([first, second], dtype=np.float64) + 0.0)
     _, kinds = np.unique(both.view(np.dtype((np.void, both.strides[0]))).ravel(), return_inverse=True)
     sides = np.split(kinds, [len(first)])
     counts = [np.bincount(side, minlength=len(kinds)) for side in sides]
-    return [_copy_numbers(side) >= other[side] for side, other in zip(sides, counts[::-1], strict=True)]
+    own = [_copy_numbers(side) >= other[side] for side, other in zip(sides, counts[::-1], strict=True)]
+    # Where a table repeats its own rows, as one of few distinct values does, two samples agree by chance.
+    is_varied = np.count_nonzero(counts[0]) >= 0.9 * len(first)
+    return own, int((~own[0]).sum()) if is_varied else 0
 
 
 def _copy_numbers(kinds: Positions) -> Positions:

@@ -11,7 +11,7 @@ from eigentilt.errors import InputError
 from eigentilt.subspace.angles import principal_angles
 from eigentilt.subspace.arrays import Array, as_matrix
 from eigentilt.subspace.attack import refit, tilt_between
-from eigentilt.subspace.blame import Blame, blame_of
+from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
 from eigentilt.subspace.labels import Labels, Named
 from eigentilt.subspace.noise import Bootstrap, SamplingNoise
@@ -39,8 +39,9 @@ class Comparison:
     angles: tuple[float, ...]
     """The principal angles in radians, the largest first."""
     determined: bool
+    n_shared_rows: int
     noise: SamplingNoise | None
-    """Of the largest angle between two samples of these sizes from A's process."""
+    """Of the largest angle between two samples from A's process, of these sizes and with that overlap."""
     beyond_noise: bool | None
     means: tuple[Change, ...]
     scales: tuple[Change, ...]
@@ -80,10 +81,12 @@ def compare(
     first = fit_pca(tables[0], k, Goal(k + 1, k, vectors=True), center=center, scale=scale)
     second = refit(first, tables[1])
 
+    own_rows, n_shared_rows = rows_of_their_own(*tables)
+    independent = math.sqrt(1 - 2 * n_shared_rows / sum(map(len, tables)))  # shared rows add no difference
     bootstrap, tilts, differences = Bootstrap(first, resamples), [], []
     for pair in zip(*(bootstrap.fits(len(table)) for table in tables), strict=True):
-        tilts.append(tilt_between(*pair))
-        differences.append(_sizes(first, *pair))
+        tilts.append(independent * tilt_between(*pair))
+        differences.append([independent * sizes for sizes in _sizes(first, *pair)])
     noise = SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
     angles = principal_angles(first.components, second.components)
     kinds = zip(_quantities(first), _quantities(second), _sizes(first, first, second), strict=True)
@@ -98,12 +101,13 @@ def compare(
         unmatched=tuple(unmatched),
         angles=tuple(angles.tolist()),
         determined=first.determined and second.determined,
+        n_shared_rows=n_shared_rows,
         noise=noise,
         beyond_noise=None if noise is None else bool(angles[0] > noise.high + 1e-9),
         means=means,
         scales=scales,
         variances=variances,
-        blame=blame_of(first, second, own_labels) if angles[0] > 1e-8 else None,
+        blame=blame_of(first, second, own_rows, own_labels) if angles[0] > 1e-8 else None,
     )
 
 

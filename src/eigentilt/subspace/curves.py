@@ -9,7 +9,7 @@ from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.attack import refit
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit
 from eigentilt.subspace.fit import count_directions, with_fixed_signs
-from eigentilt.subspace.least_budget import floor_of, largest_size
+from eigentilt.subspace.least_budget import ROUGH_ACCURACY, floor_of, largest_size
 from eigentilt.subspace.threats import AnyRank, EditRow, RankOne, Threat
 from eigentilt.subspace.tilt import Tilt, tilt_of
 
@@ -53,7 +53,7 @@ def tilt_curves(audit: Audit) -> list[Curve]:
     threats = [
         threat.resized(size)
         for threat in plain
-        if 0 < (size := floor_of(fit, threat, REFERENCE_TILT, 0.01)) < math.inf
+        if 0 < (size := floor_of(fit, threat, REFERENCE_TILT, ROUGH_ACCURACY)) < math.inf
     ]
     risks = exposure.forged_rows, exposure.deleted_rows, exposure.edited_column, exposure.tolerance
     curves = []

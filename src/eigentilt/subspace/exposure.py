@@ -11,7 +11,7 @@ from eigentilt.subspace.deletion_search import worst_single_rows
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.forged import set_aside
 from eigentilt.subspace.labels import Influence, Labels, Named, influences
-from eigentilt.subspace.least_budget import attack_reaching, floor_of
+from eigentilt.subspace.least_budget import ROUGH_ACCURACY, attack_reaching, floor_of
 from eigentilt.subspace.pairs import Pairs
 from eigentilt.subspace.row_profile import RowProfile
 from eigentilt.subspace.threats import DeleteRows, EditColumns, InsertRows, PerCell, Threat
@@ -19,7 +19,6 @@ from eigentilt.subspace.tilt import tilt_of
 
 ROWS_NAMED = 5
 MOST_CELLS_TO_SEARCH = 2**20  # a larger table gets one attack, at the floor
-FLOOR_ACCURACY = 0.01
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def exposure_of(fit: Fit, tilt: float, labels: Labels) -> Exposure:
 
 
 def _risk(fit: Fit, threat: Threat, tilt: float) -> Risk | None:
-    if (floor := floor_of(fit, threat, tilt, FLOOR_ACCURACY)) == math.inf:
+    if (floor := floor_of(fit, threat, tilt, ROUGH_ACCURACY)) == math.inf:
         return None
     is_small = fit.data.n_samples * fit.data.n_features <= MOST_CELLS_TO_SEARCH
     attack = (is_small and attack_reaching(fit, threat, tilt, floor)) or tilt_of(fit, threat.resized(floor))

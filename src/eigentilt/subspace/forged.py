@@ -17,10 +17,9 @@ from eigentilt.subspace.views import Chosen
 SPARE_COMPONENTS = 6
 MOST_ROUNDS, MOST_SET_ASIDE = 12, 0.25
 ROWS_SAMPLED, CANDIDATES = 2048, 48
-STEP = 0.05
-DISTANCES = np.arange(2.0, 12, STEP)  # in robust standard deviations
+STEP, BAND = 0.05, 15  # in robust standard deviations, and in steps
+DISTANCES = np.arange(2 - BAND * STEP, 12, STEP)
 TAIL_SHARES = np.array([math.erfc(distance / math.sqrt(2)) / 2 for distance in DISTANCES])
-LEAST_EXCESS = 9  # times the rows that a normal distribution has there, which real tables exceed a little
 LEAST_SURPRISE = 21  # −log of the chance of such a count
 
 
@@ -31,8 +30,9 @@ def set_aside(fit: Fit) -> tuple[NDArray[np.bool_], Fit]:
         np.arange(n_samples),
         min(int(MOST_SET_ASIDE * n_samples), n_samples - fit.n_components - 2),
     )
-    for _ in range(MOST_ROUNDS):
-        found = _far_out(fit)
+    for done in range(MOST_ROUNDS):
+        # A few rows cost little to set aside, so at first they need less to show for it.
+        found = _far_out(fit, few=0.02 if done < 3 else 0)
         if not len(found) or n_samples - len(kept) + len(found) > allowed:
             break
         kept = np.delete(kept, found)
@@ -40,8 +40,8 @@ def set_aside(fit: Fit) -> tuple[NDArray[np.bool_], Fit]:
     return ~np.isin(np.arange(n_samples), kept), fit
 
 
-def _far_out(fit: Fit) -> Positions:
-    """The most surprising pile of rows, and any others that lie very far out alone."""
+def _far_out(fit: Fit, few: float) -> Positions:
+    """The most surprising pile of rows, and any others that lie very far out alone. `few` is a share."""
     k, n_samples, values = fit.n_components, fit.data.n_samples, fit.spectrum.values
     count = min(k + SPARE_COMPONENTS, int((values > 1e-6 * values[0]).sum()), n_samples // 4)
     if count < 1:
@@ -65,12 +65,12 @@ def _far_out(fit: Fit) -> Positions:
     judged = np.union1d(sampled, extreme)
     standard = (directions @ scores[:, judged] - centres) / spreads
     alone = judged[np.abs(standard).max(axis=0) >= _lone_distance(count, n_samples)]
-    best = np.argsort(-_piles(standard)[0])[:8]
+    best = np.argsort(-_piles(standard, few)[0])[:8]
     if len(judged) < n_samples:
         standard = (directions[best] @ scores - centres[best]) / spreads[best]
     else:
         standard = standard[best]
-    surprises, lows, highs = _piles(standard)
+    surprises, lows, highs = _piles(standard, few)
     if surprises[top := surprises.argmax()] < LEAST_SURPRISE:
         return np.asarray(alone)
     return np.union1d(alone, np.flatnonzero((standard[top] <= lows[top]) | (standard[top] >= highs[top])))
@@ -94,7 +94,7 @@ def _robust_moments(values: Array) -> tuple[Array, Array]:
     return centres, np.where(spreads > 1e-9 * np.abs(values).max(axis=1, keepdims=True), spreads, np.inf)
 
 
-def _piles(standard: Array) -> tuple[Array, Array, Array]:
+def _piles(standard: Array, few: float) -> tuple[Array, Array, Array]:
     """For each direction, the surprise of its worst tail or pair of tails, and where those begin."""
     n_directions, n_samples = standard.shape
     direction, row = np.nonzero(np.abs(standard) >= DISTANCES[0])
@@ -104,16 +104,25 @@ def _piles(standard: Array) -> tuple[Array, Array, Array]:
     counts = np.bincount(cells, minlength=2 * n_directions * len(DISTANCES)).reshape(n_directions, 2, -1)
     counts = counts[..., ::-1].cumsum(axis=2)[..., ::-1]
     counts = np.concatenate([counts, counts.sum(axis=1, keepdims=True)], axis=1)  # low, high, both
-    expected = n_samples * TAIL_SHARES * np.array([[1], [1], [2]])
+    expected = n_samples * TAIL_SHARES[BAND:] * np.array([[1], [1], [2]])
     # Chernoff's bound for a Poisson count. The row that suggested the direction is far out by construction.
-    others = np.maximum(counts - 1, 1e-9)
-    surprises = np.where(
-        others >= LEAST_EXCESS * expected, others * np.log(others / expected) - others + expected, 0
-    )
-    side, place = np.divmod(surprises.reshape(n_directions, -1).argmax(axis=1), len(DISTANCES))
-    start = DISTANCES[place]
+    others = np.maximum(counts[..., BAND:] - 1, 1e-9)
+    surprises = others * np.log(others / expected) - others + expected
+    surprises *= _looks_forged(counts, others / expected, few * n_samples)
+    side, place = np.divmod(surprises.reshape(n_directions, -1).argmax(axis=1), surprises.shape[2])
+    start = DISTANCES[BAND + place]
     return (
         surprises.max(axis=(1, 2)),
         np.where(side == 1, -np.inf, -start),
         np.where(side == 0, np.inf, start),
     )
+
+
+def _looks_forged(beyond: NDArray[np.intp], excess: Array, few: float) -> NDArray[np.bool_]:
+    """Honest tails exceed a normal one too, but they thin out. `beyond` counts rows past each distance."""
+    tail = beyond[..., BAND:]
+    bands = beyond - np.pad(tail, ((0, 0), (0, 0), (0, BAND)))
+    outer, inner = bands[..., BAND:], bands[..., :-BAND]
+    bump = (outer - inner) / np.sqrt(np.maximum(outer + inner, 1))  # in standard errors
+    stands_apart = tail >= np.where(tail <= few, 2, 6) * inner
+    return np.asarray(((excess >= 9) & (stands_apart | (bump >= 3))) | ((excess >= 3) & (bump >= 4.5)))

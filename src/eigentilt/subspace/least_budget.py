@@ -13,7 +13,7 @@ from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.threats import DeleteRows, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import Tilt, fit_for, tilt_of
 
-FLOOR_ACCURACY, ATTACK_ACCURACY = 1e-9, 0.01
+FLOOR_ACCURACY, ROUGH_ACCURACY = 1e-9, 0.01
 
 
 @dataclass(frozen=True)
@@ -86,15 +86,15 @@ def attack_reaching(fit: Fit, threat: Threat, tilt: float, floor: float) -> Tilt
         if enough is None:
             if low >= limit:
                 return None
-            size = min(low * min((1 + ATTACK_ACCURACY) * tilt / (short.achieved or 1e-9), 8), limit)
+            size = min(low * min((1 + ROUGH_ACCURACY) * tilt / (short.achieved or 1e-9), 8), limit)
         else:
             width = enough.threat.size - low
             if (
-                width <= max(counts, ATTACK_ACCURACY * low)
-                or enough.achieved <= (1 + 2 * ATTACK_ACCURACY) * tilt < RIGHT_ANGLE
+                width <= max(counts, ROUGH_ACCURACY * low)
+                or enough.achieved <= (1 + 2 * ROUGH_ACCURACY) * tilt < RIGHT_ANGLE
             ):
                 return enough
-            share = ((1 + ATTACK_ACCURACY) * tilt - short.achieved) / (enough.achieved - short.achieved)
+            share = ((1 + ROUGH_ACCURACY) * tilt - short.achieved) / (enough.achieved - short.achieved)
             size = low + width * min(max(share, 0.2), 0.8)
         if counts:
             size = int(min(math.ceil(size), enough.threat.size - 1 if enough else limit))

@@ -16,14 +16,16 @@ class RowProfile:
 
     def __init__(self, fit: Fit) -> None:
         data, pairs, vectors = fit.data, fit.derived(Pairs), fit.derived(Model).vectors
-        varying = data.moments.std > 0
+        constant = data.moments.std == 0
 
         def measure(span: slice) -> Array:
             rows = data.rows(span)
             squared_norms = np.einsum("ij,ij->i", rows, rows)
             parts = [*pairs.exposures(pairs.squares(rows @ vectors.T, squared_norms)), squared_norms]
             if data.scale:
-                excess = np.abs((rows - data.offset) ** 2 - varying)
+                excess = (rows - data.offset) ** 2 + constant  # a scaler takes a constant's variance as 1
+                parts.append(excess.mean(axis=1))
+                np.abs(np.subtract(excess, parts[-1][:, None], out=excess), out=excess)
                 parts += [
                     excess.sum(axis=1),
                     np.sqrt(np.einsum("ij,ij->i", excess, excess)),
@@ -35,7 +37,7 @@ class RowProfile:
         self.inside, self.outside, (self.squared_norms,), self.excess = np.split(
             np.ascontiguousarray(profile), [len(SHIFTS), 2 * len(SHIFTS), 2 * len(SHIFTS) + 1]
         )
-        """`excess` has the three norms of how far a row's squared standard scores are from 1."""
+        """`excess` has the mean of a row's squared standard scores, and three norms of their rest."""
         self._sums: list[Array] | None = None
 
     @cached_property

@@ -61,11 +61,14 @@ class Chosen(_View):
 
 @dataclass(frozen=True)
 class WithRows(_View):
+    """`count` more rows, which go through those of `added` in turn."""
+
     added: Array
+    count: int
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values.shape[0] + len(self.added), self.values.shape[1]
+        return self.values.shape[0] + self.count, self.values.shape[1]
 
     def __getitem__(self, piece: Piece, /) -> NDArray[Any]:
         (rows, columns), old = piece, self.values.shape[0]
@@ -73,6 +76,6 @@ class WithRows(_View):
         is_old = positions < old
         if is_old.all():
             return self.values[piece]
-        result = self.added[np.maximum(positions - old, 0), columns]
+        result = self.added[(positions - old) % len(self.added), columns]
         result[is_old] = self.values[positions[is_old], columns]
         return result

@@ -41,6 +41,11 @@ class Table:
     """The cells that were missing."""
 
     @property
+    def is_named(self) -> bool:
+        """Whether the columns go by more than their positions."""
+        return self.origin.layout.has_header or not all(map(str.isdecimal, self.columns))
+
+    @property
     def labels(self) -> Labels:
         return Labels(self._row_label, self.columns.__getitem__)
 

@@ -73,8 +73,8 @@ def _with_new_rows(cells: pl.DataFrame, table: Table, added: int) -> pl.DataFram
                 labels = pl.Series([f"forged-{number + 1}" for number in range(added)])
             else:
                 labels = pl.Series(int(np.nanmax(numbers.to_numpy())) + 1 + np.arange(added))
-            new = new.with_columns(labels.cast(cells[column].dtype, strict=False).alias(column))
-    return pl.concat([cells[: origin.end], new, cells[origin.end :]])
+            new = new.with_columns(labels.alias(column))
+    return pl.concat([cells[: origin.end], new, cells[origin.end :]], how="vertical_relaxed")
 
 
 def _with_values(
@@ -105,7 +105,9 @@ def _as_text(cells: pl.DataFrame, text: str, names: list[str], header_holds: boo
             separator=layout.separator, include_header=False
         )
     empty = "NA" if layout.separator == BLANKS else ""
-    contents = head + cells.write_csv(separator=layout.separator, include_header=False, null_value=empty)
+    contents = head + cells.cast({pl.Float32: pl.Float64}).write_csv(
+        separator=layout.separator, include_header=False, null_value=empty
+    )
     start = origin.path.read_bytes()[: 2**16] if text else b""
     encoding = "utf-8-sig" if start.startswith(b"\xef\xbb\xbf") else origin.encoding
     return contents.replace("\n", "\r\n" if b"\r" in start else "\n").encode(encoding)

@@ -55,12 +55,12 @@ class DeleteRows(Threat):
         cross, rescaled = pairs.product_reach(products), Effect()
         mean_shift = count / (data.n_samples - count)
         if data.scale:
-            of_ones = np.array([data.n_features, data.n_features**0.5, 1])
-            # A variance changes by the lost rows' excess squares, and because the mean moves.
-            parts = [
-                Norms(*(part / (data.n_samples - count)))
-                for part in (excess, mean_shift * (excess + count * of_ones))
-            ]
+            # What all variances lose alike tilts nothing. The rest is from the rows, and the mean's move.
+            alike, uneven = excess[0], excess[1:]
+            if (left := data.n_samples - alike) <= 0:
+                return RIGHT_ANGLE
+            of_mean = mean_shift * (uneven + alike * np.array([data.n_features, data.n_features**0.5, 1]))
+            parts = [Norms(*(part / left)) for part in (uneven, of_mean)]
             if (fall := float(sum(part.largest for part in parts))) >= 1:
                 return RIGHT_ANGLE
             factors = Factors(parts, fall)

@@ -12,7 +12,7 @@ from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model
 from eigentilt.subspace.pairs import Effect, Pairs
 from eigentilt.subspace.rescaling import Factors, Norms, Rescaling
-from eigentilt.subspace.row_search import best_step
+from eigentilt.subspace.row_search import FreeRow
 from eigentilt.subspace.scaler import has_constant_column
 from eigentilt.subspace.threats.rank_one import RankOne
 from eigentilt.subspace.threats.threat import Threat, require_position
@@ -60,7 +60,7 @@ class EditRow(Threat):
         data, model, (row, left) = fit.data, fit.derived(Model), self._values(fit)
         spreads = (model.spreads, 2 * (row - data.offset), 1 - 1 / data.n_samples)
         rest = model.without(row[None])[0] if data.n_samples > 1 else 0 * model.root
-        step = best_step(model, rest, row / math.sqrt(left), math.sqrt(left), spreads, self.budget)
+        step = FreeRow(model, rest, row / math.sqrt(left), math.sqrt(left), spreads).best_step(self.budget)
         return refitted(
             fit, partial(Tampered, left=np.eye(1, data.n_samples, self.row), right=step[None] * data.unit)
         )

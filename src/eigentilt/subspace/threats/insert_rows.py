@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.attack import Attack, refitted
@@ -14,12 +13,13 @@ from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model
 from eigentilt.subspace.pairs import Effect, Pairs
 from eigentilt.subspace.rescaling import Factors, Norms, Rescaling
-from eigentilt.subspace.row_search import best_step
+from eigentilt.subspace.row_search import FreeRow
 from eigentilt.subspace.scaler import has_constant_column
+from eigentilt.subspace.standardised import Standardised
 from eigentilt.subspace.threats.threat import Threat
 from eigentilt.subspace.views import WithRows
 
-MOST_FORGED_CELLS = 2**31
+MOST_ROWS_TO_REFIT = 100  # times the table's; one wild cell can widen the gap until it takes billions
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class InsertRows(Threat):
         self._require_whole("count")
         self._require_amount("radius")
 
-    def _weight(self, fit: Fit) -> float:
+    def _weight(self, data: Standardised) -> float:
         """t ÷ radius². The rows are ±w in turn, so an odd one moves the mean."""
-        return self.count - (fit.data.center and self.count % 2) / (fit.data.n_samples + self.count)
+        return self.count - (data.center and self.count % 2) / (data.n_samples + self.count)
 
     def _share_of_gap(self, fit: Fit) -> tuple[float, float]:
         """t/(a² − b²), and how far rounding may have moved it."""
         a, b, _ = fit.gap
-        return self._weight(fit) * self.radius**2 / ((a - b) * (a + b)), 2 * fit.gap_error / (a - b)
+        return self._weight(fit.data) * self.radius**2 / ((a - b) * (a + b)), 2 * fit.gap_error / (a - b)
 
     def _bound(self, fit: Fit) -> float:
         data, (share, doubt) = fit.data, self._share_of_gap(fit)
@@ -57,16 +57,20 @@ class InsertRows(Threat):
         factors = Factors([Norms(growth, growth, growth)], deepest_fall=0)
         if growth and has_constant_column(data):
             return RIGHT_ANGLE
-        forged = Effect(any_cross=self._weight(fit) * self.radius**2 / 2)
+        forged = Effect(any_cross=self._weight(fit.data) * self.radius**2 / 2)
         return fit.derived(Pairs).tilt(forged + fit.derived(Rescaling).effect(factors))
 
     def _attack(self, fit: Fit) -> Attack:
         data = fit.data
-        if self.count * data.n_features > MOST_FORGED_CELLS:
-            raise InputError(f"{self.count:,} forged rows are too many to build.")
-        tilt, row = (None, self._searched(fit)) if data.scale else self._best(fit)
+        tilt, row = (
+            (None, self._free_row(fit.derived(Model)).best_step(self.radius))
+            if data.scale
+            else self._best(fit)
+        )
         pair = np.outer([1, -1], row * data.unit) + data.center * data.moments.mean
-        tamper = partial(WithRows, added=pair[np.arange(self.count) % 2])
+        tamper = partial(WithRows, added=pair, count=self.count)
+        if tilt is None and self.count > MOST_ROWS_TO_REFIT * data.n_samples:
+            tilt = self._free_row(fit.derived(Model.whole)).slope(row).tilt
         return refitted(fit, tamper) if tilt is None else Attack(tilt, tamper)
 
     def _best(self, fit: Fit) -> tuple[float, Array]:
@@ -80,11 +84,9 @@ class InsertRows(Threat):
         direction = math.cos(math.pi / 4 + tilt) * kept + math.sin(math.pi / 4 + tilt) * dropped
         return tilt, self.radius * math.sqrt(spent / share if share else 0) * direction
 
-    def _searched(self, fit: Fit) -> Array:
-        model, n_samples, mean = fit.derived(Model), fit.data.n_samples, fit.data.offset
+    def _free_row(self, model: Model) -> FreeRow:
+        n_samples, mean = model.data.n_samples, model.data.offset
         odd, kept_share = self.count % 2, n_samples / (n_samples + self.count)
         constant = model.spreads + self.count * kept_share * mean**2
-        spreads = (constant, -2 * odd * kept_share * mean, self.count - odd * kept_share / n_samples)
-        return best_step(
-            model, model.root, np.zeros_like(mean), self._weight(fit) ** 0.5, spreads, self.radius
-        )
+        spreads = constant, -2 * odd * kept_share * mean, self.count - odd * kept_share / n_samples
+        return FreeRow(model, model.root, np.zeros_like(mean), self._weight(model.data) ** 0.5, spreads)
