@@ -110,7 +110,7 @@ def _chosen(suite: str) -> dict[str, "Attack"]:
 
 
 def _summary(evaluation: "Evaluation") -> Iterator[str]:
-    from eigentilt.report.wording import HARMLESS_NAMES, value
+    from eigentilt.report.estimates import HARMLESS_NAMES, value
 
     text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'photograph')}."
     if evaluation.n_misclassified:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.metrics import roc_curve
 
-from eigentilt.report import wording
+from eigentilt.report import estimates
 from eigentilt.report.page import chart, colour, figure_uri, render
 from eigentilt.vision import Evaluation
 from eigentilt.vision.evaluation.suite import CLEAN
@@ -15,7 +15,9 @@ def evaluation_page(evaluation: Evaluation) -> str:
         name: _roc_curves(evaluation, name) for name, each in evaluation.attacks.items() if each.n_scored
     }
     on_trust = sum(each.n_on_trust for each in evaluation.attacks.values())
-    return render("evaluation.html", evaluation=evaluation, curves=curves, on_trust=on_trust, wording=wording)
+    return render(
+        "evaluation.html", evaluation=evaluation, curves=curves, on_trust=on_trust, estimates=estimates
+    )
 
 
 def _roc_curves(evaluation: Evaluation, attack: str) -> str:
