@@ -1,8 +1,9 @@
 PYTHON ?= python3
+DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo reproduce test lint
 
 install: $(INSTALLED)
 
@@ -13,6 +14,9 @@ $(INSTALLED): pyproject.toml
 
 demo: install
 	$(BIN)/python examples/demo.py build/demo
+
+reproduce: install
+	$(BIN)/python benchmarks/reproduce_jere.py $(DATA)
 
 test: install
 	$(BIN)/python -m pytest

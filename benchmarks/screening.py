@@ -34,9 +34,9 @@ def print_figures(evaluation):
     print_row("Images", "Fooled", "Median L2", *evaluation.detectors)
     print("|---" * (3 + len(results)) + "|")
     for name, attack in evaluation.attacks.items():
+        pairs = ((each.caught[name], each.auroc[name]) for each in results)
         cells = (
-            f"{value(each.caught[name], '.0%')} ({interval(each.caught[name], '.0%')}), {value(each.auroc[name], '.3f')}"
-            for each in results
+            f"{caught.value:.0%} ({interval(caught, '.0%')}), {area.value:.3f}" for caught, area in pairs
         )
         print_row(
             f"`{name}`", f"{attack.n_scored} of {attack.success.count}", value(attack.l2, ".2f"), *cells

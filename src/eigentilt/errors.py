@@ -1,6 +1,6 @@
 """Errors that a user can act on. Each says what was found, where, and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -18,6 +18,12 @@ class ModelError(InputError):
 
 class MissingExtraError(EigentiltError, ImportError):
     """An optional group of dependencies is not installed."""
+
+
+def listed(names: Sequence[str], most: int = 5, form: str = '"{}"') -> str:
+    """For a message: the first few, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(form.format, names[:most])) + more
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import note
-from eigentilt.errors import InputError, needs_extra
+from eigentilt.errors import InputError, listed, needs_extra
 from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
@@ -36,10 +36,8 @@ def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # a failed download gets our one sentence
     if others:
-        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        note(
-            f"Passed over {counted(len(others), 'non-image file')}: {', '.join(map(str, others[:5]))}{more}."
-        )
+        names = listed(list(map(str, others)), form="{}")
+        note(f"Passed over {counted(len(others), 'non-image file')}: {names}.")
     return files
 
 

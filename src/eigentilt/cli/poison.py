@@ -9,10 +9,9 @@ import numpy as np
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
 from eigentilt.cli.terminal import print_groups, print_result
-from eigentilt.errors import InputError
+from eigentilt.errors import InputError, listed
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.tables import Table
-from eigentilt.io.tables.table import listed
 from eigentilt.io.tables.writing import rewritten
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat

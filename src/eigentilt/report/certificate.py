@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
+from eigentilt.errors import listed
 from eigentilt.io.tables import Table
-from eigentilt.io.tables.table import listed
 from eigentilt.report.exposure import beside_chance, findings, risk_table, under_threat
 from eigentilt.report.numbers import at_least, counted, degrees, percent_at_least
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit, Neighbour

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from eigentilt.errors import listed
 from eigentilt.io.tables import Table
-from eigentilt.io.tables.table import listed
 from eigentilt.report.numbers import at_least, counted, degrees, degrees_at_most
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit
 from eigentilt.subspace.exposure import Exposure, Risk

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from eigentilt.errors import InputError
+from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.decoding import PARQUET
 from eigentilt.io.tables.numbers import Decimal
 from eigentilt.io.tables.samples import parse_samples
-from eigentilt.io.tables.table import Table, listed
+from eigentilt.io.tables.table import Table
 
 Missing = Literal["drop-rows", "drop-columns", "mean"]
 

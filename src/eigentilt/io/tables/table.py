@@ -1,12 +1,11 @@
 """A float64 matrix, with the names of its rows and columns and their places in the file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from eigentilt.errors import InputError
+from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.layout import Layout
 from eigentilt.io.tables.numbers import Decimal, Flags
 from eigentilt.subspace.arrays import Array, Positions
@@ -111,8 +110,3 @@ class Table:
         raise InputError(
             f'{self.origin.path}: "{name}" is not the name, line or position of one analysed row.'
         )
-
-
-def listed(names: Sequence[str], most: int = 5, form: str = '"{}"') -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(form.format, names[:most])) + more
