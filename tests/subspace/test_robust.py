@@ -59,6 +59,18 @@ def test_forged_rows_of_ordinary_length_and_lone_wild_ones_are_set_aside(n_sampl
     )
 
 
+@pytest.mark.parametrize("size", [1e4, 1e12, 1e38])
+@pytest.mark.parametrize(("n_samples", "count"), [(300, 1), (300, 30), (20_000, 1500)])
+def test_no_row_is_too_wild_to_be_set_aside(size, n_samples, count):
+    wild = size * np.random.default_rng(1).standard_normal((count, 40))
+    fitted = et.RobustPCA(2).fit(np.vstack([normal(n_samples), wild]))
+    assert np.flatnonzero(fitted.outliers_).tolist() == list(range(n_samples, n_samples + count))
+
+
+def test_the_only_rows_that_vary_are_kept():
+    assert not et.RobustPCA(2).fit(np.vstack([np.zeros((90, 40)), normal(10)])).outliers_.any()
+
+
 @pytest.mark.parametrize("k", [2, 3])
 def test_the_plant_data(k, shared_data):
     X = oracles.seen_by_pca(np.loadtxt(shared_data / "tables" / "d00_te.dat"), scale=True)

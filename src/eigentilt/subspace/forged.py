@@ -26,17 +26,17 @@ LEAST_SURPRISE = 21  # −log of the chance of such a count
 def set_aside(fit: Fit) -> tuple[NDArray[np.bool_], Fit]:
     """Which rows are set aside, and the fit to the others."""
     values, n_samples = fit.data.values, fit.data.n_samples
-    kept, allowed = (
-        np.arange(n_samples),
-        min(int(MOST_SET_ASIDE * n_samples), n_samples - fit.n_components - 2),
-    )
+    kept = np.arange(n_samples)
+    allowed = min(int(MOST_SET_ASIDE * n_samples), n_samples - fit.n_components - 2)
     for done in range(MOST_ROUNDS):
         # A few rows cost little to set aside, so at first they need less to show for it.
         found = _far_out(fit, few=0.02 if done < 3 else 0)
         if not len(found) or n_samples - len(kept) + len(found) > allowed:
             break
-        kept = np.delete(kept, found)
-        fit = refit(fit, Chosen(values, kept), complete=True)
+        others = refit(fit, Chosen(values, np.delete(kept, found)), complete=True)
+        if others.gap.kept <= others.rounding:  # they were all the variation that there is
+            break
+        kept, fit = np.delete(kept, found), others
     return ~np.isin(np.arange(n_samples), kept), fit
 
 
@@ -52,19 +52,19 @@ def _far_out(fit: Fit, few: float) -> Positions:
         scores -= scores.mean(axis=1, keepdims=True)
     leverage = (scores**2).sum(axis=0)
     influence = (scores[:k] ** 2).sum(axis=0) * (scores[k : k + 2] ** 2).sum(axis=0)
-    extreme = np.unique(
-        [
-            np.argpartition(-each, min(CANDIDATES, n_samples) - 1)[:CANDIDATES]
-            for each in (leverage, influence)
-        ]
-    )
+    most = min(CANDIDATES, n_samples)
+    extreme = np.unique([np.argpartition(-each, most - 1)[:most] for each in (leverage, influence)])
     directions = np.vstack([np.eye(count), scores[:, extreme].T, scores[:, sampled[: 2 * CANDIDATES]].T])
 
     centres, spreads = _robust_moments(directions @ scores[:, sampled])
     # Among many rows, the sample and the extremes choose the directions, and a few are tried on all rows.
     judged = np.union1d(sampled, extreme)
     standard = (directions @ scores[:, judged] - centres) / spreads
-    alone = judged[np.abs(standard).max(axis=0) >= _lone_distance(count, n_samples)]
+    limit = _lone_distance(count, n_samples)
+    alone = judged[np.abs(standard).max(axis=0) >= limit]
+    alone = np.union1d(
+        alone, np.flatnonzero((np.abs(scores - centres[:count]) >= limit * spreads[:count]).any(axis=0))
+    )
     best = np.argsort(-_piles(standard, few)[0])[:8]
     if len(judged) < n_samples:
         standard = (directions[best] @ scores - centres[best]) / spreads[best]
@@ -72,7 +72,7 @@ def _far_out(fit: Fit, few: float) -> Positions:
         standard = standard[best]
     surprises, lows, highs = _piles(standard, few)
     if surprises[top := surprises.argmax()] < LEAST_SURPRISE:
-        return np.asarray(alone)
+        return alone
     return np.union1d(alone, np.flatnonzero((standard[top] <= lows[top]) | (standard[top] >= highs[top])))
 
 
@@ -82,7 +82,7 @@ def _lone_distance(count: int, n_samples: int) -> float:
 
 
 def _robust_moments(values: Array) -> tuple[Array, Array]:
-    """Medians, and the spread of the middle three quarters. Where that is none, nothing is far out."""
+    """Medians, and the spread of the middle three quarters."""
     middle, most = values.shape[1] // 2, values.shape[1] * 3 // 4
     centres = np.sort(values)[:, middle, None]
     spreads = np.sort(np.abs(values - centres))[:, most, None] / 1.1503
@@ -91,7 +91,8 @@ def _robust_moments(values: Array) -> tuple[Array, Array]:
     centres = values.mean(axis=1, where=inner, keepdims=True)
     spreads = values.std(axis=1, where=inner, keepdims=True) / 0.8796
     spreads *= 1 + (25 / values.shape[1]) ** 2  # a few rows look tight in some direction by chance
-    return centres, np.where(spreads > 1e-9 * np.abs(values).max(axis=1, keepdims=True), spreads, np.inf)
+    # Beside a code such as 1e38 for a missing value, the others' spread is lost in rounding.
+    return centres, np.maximum(spreads, 1e-14 * np.abs(values).max(axis=1, keepdims=True) + 1e-300)
 
 
 def _piles(standard: Array, few: float) -> tuple[Array, Array, Array]:

@@ -12,6 +12,8 @@ from eigentilt.subspace.fit import check_n_components, fit_pca, with_fixed_signs
 from eigentilt.subspace.forged import set_aside
 from eigentilt.subspace.solvers.goal import Goal
 
+FLOATS = [np.float64, np.float32]
+
 
 class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Sets aside rows that pile up far out along a leading direction, and fits a plain PCA to the others.
@@ -24,9 +26,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_components = n_components
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        values = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
-        if self.n_components == 2 > self.n_features_in_:
-            raise ValueError("The default of 2 components needs more than 1 feature(s). Pass n_components=1.")
+        least = self.n_components if isinstance(self.n_components, int) else 1
+        values = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2, ensure_min_features=least)
         k = check_n_components(self.n_components, values, center=True)
         plain = fit_pca(values, k, Goal(k + 1, k, vectors=True, complete=True), center=True, scale=False)
         self.outliers_, fit = set_aside(plain)
@@ -55,7 +56,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _centred(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=[np.float64, np.float32], reset=False) - self.mean_)
+        return np.asarray(validate_data(self, X, dtype=FLOATS, reset=False) - self.mean_)
 
     def _distances(self, centred: Array) -> tuple[Array, Array]:
         scores, variances = centred @ self.components_.T, self.explained_variance_

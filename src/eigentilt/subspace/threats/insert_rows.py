@@ -62,11 +62,10 @@ class InsertRows(Threat):
 
     def _attack(self, fit: Fit) -> Attack:
         data = fit.data
-        tilt, row = (
-            (None, self._free_row(fit.derived(Model)).best_step(self.radius))
-            if data.scale
-            else self._best(fit)
-        )
+        if data.scale:
+            tilt, row = None, self._free_row(fit.derived(Model)).best_step(self.radius)
+        else:
+            tilt, row = self._best(fit)
         pair = np.outer([1, -1], row * data.unit) + data.center * data.moments.mean
         tamper = partial(WithRows, added=pair, count=self.count)
         if tilt is None and self.count > MOST_ROWS_TO_REFIT * data.n_samples:
