@@ -2,8 +2,8 @@
 
     python benchmarks/attack_speed.py ../shared/data
 
-Each contender is warmed up first. The peers get the plain float32 module and return unrounded tensors, at the
-batch size that suits them best.
+Each contender is warmed up first. The peers get the plain float32 module and return unrounded tensors, in
+batches of four where that helps them.
 """
 
 import multiprocessing
@@ -21,9 +21,9 @@ from eigentilt import vision
 from eigentilt.io.images import load_images
 from eigentilt.vision import attacks
 
-# Foolbox's defaults take 90,000 steps. These settings did best for their cost on the tuning photographs.
-CW_LADDER = [(1, 50), (1, 100), (3, 100)]  # rounds of the search for c, and steps in each
-CW_STEP_SIZE, CW_FIRST_CONSTANT = 5e-4, 0.03
+# Foolbox's defaults take 90,000 steps. This step size and constant did best of five on tuning photographs.
+CW_LADDER = [(1, 50), (3, 50), (3, 100)]  # rounds of the search for c, and steps in each
+CW_STEP_SIZE, CW_FIRST_CONSTANT = 5e-4, 0.008
 PEER_BATCH = 4
 ART_SECONDS_EACH = 60
 
@@ -62,7 +62,8 @@ class Race:
 
         def run(images):
             batches = zip(images.split(batch), self.labels.split(batch), strict=True)
-            return torch.cat([attack.run(peer, *each, **settings) for each in batches])
+            attacked = torch.cat([attack.run(peer, *each, **settings) for each in batches])
+            return attacked.where(attacked.any(dim=(1, 2, 3), keepdim=True), images)  # its CW fails in black
 
         return self.report(name, *timed(run, self.images), ours)
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-MOST_SHAPES = 8  # packed copies of its weights that a layer keeps
+MOST_SHAPES = 4  # packed copies of its weights that a layer keeps
 
 
 class PackedWeights:
@@ -14,7 +14,11 @@ class PackedWeights:
 
     def __init__(self, weight: Tensor, geometry: tuple[Any, ...]) -> None:
         pack = torch.ops.mkldnn._reorder_convolution_weight
-        self.for_shape = lru_cache(MOST_SHAPES)(lambda shape: pack(weight, *geometry, shape))
+        self._packed = lru_cache(MOST_SHAPES)(lambda shape: pack(weight, *geometry, shape))
+
+    def for_shape(self, shape: torch.Size) -> Any:
+        """Batches of two or more share a copy, since an attack's batch shrinks through every size."""
+        return self._packed((1 if shape[0] == 1 else 4, *shape[1:]))
 
 
 class FusedConvolution(nn.Module):
