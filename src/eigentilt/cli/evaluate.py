@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from eigentilt.cli.image_run import Reader, clean_files, detector_for, image_files
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import UNUSABLE_INPUT, columns, note, paragraph, print_result, printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
@@ -85,8 +85,8 @@ def evaluate(
     if json:
         print_result(results_of(evaluation))
     else:
-        print(
-            *_summary(evaluation), paragraph(f"Intervals, sizes and ROC curves: {out / REPORT}"), sep="\n\n"
+        print_groups(
+            [item] for item in (*_summary(evaluation), f"Intervals, sizes and ROC curves: {out / REPORT}")
         )
     return UNUSABLE_INPUT if reader.unreadable else 0
 
@@ -109,7 +109,7 @@ def _chosen(suite: str) -> dict[str, "Attack"]:
     return {name: STANDARD_SUITE[name] for name in names}
 
 
-def _summary(evaluation: "Evaluation") -> Iterator[str]:
+def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
     from eigentilt.report.estimates import HARMLESS_NAMES, value
 
     text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'photograph')}."
@@ -120,21 +120,19 @@ def _summary(evaluation: "Evaluation") -> Iterator[str]:
     if on_trust := sum(attack.n_on_trust for attack in evaluation.attacks.values()):
         text += f" Taken to fool the model, since no source is among the photographs: {on_trust:,}."
     rate = evaluation.false_alarm_rate
-    yield paragraph(f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):")
+    yield f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):"
 
     results = evaluation.detectors.values()
-    rows = [["", "Fooled", *map(printable, evaluation.detectors)]]
+    rows = [["", "Fooled", *evaluation.detectors]]
     for name, attack in evaluation.attacks.items():
         cells = (f"{value(r.caught.get(name), '.0%')} ({value(r.auroc.get(name), '.3f')})" for r in results)
-        rows.append([printable(name), value(attack.success, ".0%"), *cells])
+        rows.append([name, value(attack.success, ".0%"), *cells])
     if evaluation.attacks:
         rows.append(
             ["Mean", "", *(f"{value(r.mean_caught, '.0%')} ({value(r.mean_auroc, '.3f')})" for r in results)]
         )
     for kind, name in HARMLESS_NAMES.items():
         rows.append([name, "", *(value(r.false_alarms.get(kind), ".0%") + 8 * " " for r in results)])
-    yield columns(rows)
+    yield rows
     if not all(result.false_alarms for result in results):
-        yield paragraph(
-            f"The baselines need {1 / rate:.0f} photographs or more for a threshold at that rate."
-        )
+        yield f"The baselines need {1 / rate:.0f} photographs or more for a threshold at that rate."

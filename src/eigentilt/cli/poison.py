@@ -85,7 +85,8 @@ def _excluded_to_read_back(
             read = options.read(draft)
         except InputError as error:
             raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
-    extra = [name for name in read.columns if name not in set(table.columns)]
+    analysed = set(table.columns)
+    extra = [name for name in read.columns if name not in analysed]
     if not np.array_equal(read.without(np.isin(read.columns, extra), "").values, values):
         raise InputError(refusal)
     return extra

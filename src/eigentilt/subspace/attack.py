@@ -19,6 +19,9 @@ class Attack:
     deleted: tuple[int, ...] = ()
 
 
+NO_ATTACK = Attack(0.0, lambda values: values)
+
+
 def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
     """The same PCA, scaler included, of another table."""
     k = fit.n_components
@@ -35,8 +38,8 @@ def tilt_between(first: Fit, second: Fit) -> float:
     return largest_angle(first.components, second.components)
 
 
-def refitted(fit: Fit, tamper: Callable[[Matrix], Matrix], deleted: tuple[int, ...] = ()) -> Attack:
-    return Attack(tilt_between(fit, refit(fit, tamper(fit.data.values))), tamper, deleted)
+def refitted(fit: Fit, tamper: Callable[[Matrix], Matrix]) -> Attack:
+    return Attack(tilt_between(fit, refit(fit, tamper(fit.data.values))), tamper)
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ def audit(
         scale=scale,
         rule=rule,
         singular_values=fit.singular_values(goal.count),
-        components=with_fixed_signs(fit.feature_vectors(k)),
+        components=with_fixed_signs(fit.components),
         explained_variance=_explained_variance(fit),
         data_norm=data.norm,
         determined=fit.determined,

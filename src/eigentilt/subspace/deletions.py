@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack, refit, tilt_between
+from eigentilt.subspace.attack import NO_ATTACK, Attack, refit, tilt_between
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.views import Chosen
 
@@ -30,7 +30,7 @@ class Worst(NamedTuple):
 
 class EveryDeletion:
     def __init__(self, fit: Fit) -> None:
-        self._fit, self._by_count = fit, [Worst(0.0, Attack(0.0, lambda values: values))]
+        self._fit, self._by_count = fit, [Worst(0.0, NO_ATTACK)]
 
     def worst(self, count: int) -> Worst | None:
         """Of up to `count` rows. None if the choices are too many to try."""

@@ -12,9 +12,9 @@ class Estimator(Protocol):
 
 def settings_of(X: object, given: object, center: bool, scale: bool) -> tuple[object, bool, bool]:
     """The number of components, centring and scaling: an estimator's own, or else those that were given."""
-    if hasattr(X, "get_params"):
+    if isinstance(X, Estimator):
         raise InputError("Pass the data first and the estimator second, as in audit(X, pca).")
-    if not hasattr(given, "get_params"):
+    if not isinstance(given, Estimator):
         return given, center, scale
     from sklearn.decomposition import TruncatedSVD
 

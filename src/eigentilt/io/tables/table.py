@@ -1,6 +1,7 @@
 """A float64 matrix, with the names of its rows and columns and their places in the file."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -58,7 +59,11 @@ class Table:
         )
         if not name or self.row_names is None:
             return where
-        return f'"{name}"' if (self.row_names == name).sum() == 1 else f'"{name}" ({where})'
+        return f'"{name}"' if self._has_own_name[row] else f'"{name}" ({where})'
+
+    @cached_property
+    def _has_own_name(self) -> pl.Series:
+        return pl.Series(self.row_names).is_unique()
 
     def transposed(self) -> "Table":
         origin = self.origin

@@ -108,7 +108,8 @@ def _as_text(cells: pl.DataFrame, text: str, names: list[str], header_holds: boo
     contents = head + cells.cast({pl.Float32: pl.Float64}).write_csv(
         separator=layout.separator, include_header=False, null_value=empty
     )
-    start = origin.path.read_bytes()[: 2**16] if text else b""
+    with origin.path.open("rb") as file:
+        start = file.read(2**16 if text else 0)
     encoding = "utf-8-sig" if start.startswith(b"\xef\xbb\xbf") else origin.encoding
     return contents.replace("\n", "\r\n" if b"\r" in start else "\n").encode(encoding)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.attack import NO_ATTACK, Attack
 from eigentilt.subspace.deletion_search import worst_rows
 from eigentilt.subspace.deletions import EveryDeletion, deletion
 from eigentilt.subspace.fit import Fit
@@ -77,6 +77,6 @@ class DeleteRows(Threat):
     def _attack(self, fit: Fit) -> Attack:
         count = min(self.count, self.spare_rows(fit))
         if count < 1 or not fit.determined:
-            return DeleteRows(0).attack(fit)
+            return NO_ATTACK
         exact = fit.derived(EveryDeletion).worst(count)
         return exact.attack if exact else deletion(fit, worst_rows(fit, count).tolist())[0]

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.attack import NO_ATTACK, Attack
 from eigentilt.subspace.fit import Fit
 
 
@@ -44,9 +44,7 @@ class Threat(ABC):
 
     def attack(self, fit: Fit) -> Attack:
         """The strongest attack that can be built."""
-        return (
-            Attack(0.0, lambda values: values) if fit.spans_everything or not self.size else self._attack(fit)
-        )
+        return NO_ATTACK if fit.spans_everything or not self.size else self._attack(fit)
 
     def check(self, fit: Fit) -> None:  # noqa: B027  (most threats suit any table)
         """Raise if the threat names something that the table lacks."""
