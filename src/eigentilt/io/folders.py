@@ -7,11 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from eigentilt.errors import InputError
 
-# Pictures that Pillow can't read alone. They get an error, and are not passed over as other files are.
-UNREADABLE_PICTURES = (".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".nef", ".arw")
+register_heif_opener()
+
+# Pictures that are not read. They get an error, and are not passed over as other files are.
+UNREADABLE_PICTURES = (".jxl", ".svg", ".eps", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 
 
 @dataclass(frozen=True)

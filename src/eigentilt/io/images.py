@@ -3,10 +3,11 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from eigentilt.errors import InputError, ModelError
@@ -14,6 +15,13 @@ from eigentilt.io.atomic import write_whole
 from eigentilt.io.folders import find_images, readable_formats
 from eigentilt.vision import Classifier, Preprocessing
 from eigentilt.vision.preprocessing import as_picture
+
+MAX_PIXELS = 170_000_000  # Pillow itself stops at 179 million
+MAX_SIDE = 1_000_000  # rows and resizing weights take memory of their own
+
+
+class TooLargeError(InputError):
+    """A picture is past the pixel limit."""
 
 
 def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
@@ -32,21 +40,35 @@ def read_image(path: Path, preprocessing: Preprocessing) -> Tensor:
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     try:
-        with Image.open(path, formats=readable_formats()) as picture:
-            # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
-            if picture.format != "MPO" and getattr(picture, "is_animated", False):
-                raise ValueError("it has several frames, and only single pictures are screened")
+        with path.open("rb") as file:
+            return decode_image(file, preprocessing, name=str(path))
+    except OSError as error:
+        raise InputError(f"{path}: can't be read ({error.strerror}).") from error
+
+
+def decode_image(
+    file: IO[bytes], preprocessing: Preprocessing, *, name: str, max_pixels: int = MAX_PIXELS
+) -> Tensor:
+    """C × H × W in [0, 1]. Every refusal is an `InputError` that starts with `name`."""
+    too_large = TooLargeError(
+        f"{name}: it has more than {max_pixels:,} pixels, or {MAX_SIDE:,} on one side. Scale it down first."
+    )
+    try:
+        with Image.open(file, formats=readable_formats()) as picture:
+            if picture.width * picture.height > max_pixels or max(picture.size) > MAX_SIDE:
+                raise Image.DecompressionBombError  # from the header, before memory is taken
+            _require_whole_picture(picture)
             picture.load()
             if preprocessing.exif_rotation:
                 ImageOps.exif_transpose(picture, in_place=True)
             return preprocessing(_as_shown(picture))
     except UnidentifiedImageError as error:
-        raise InputError(f"{path}: it is not an image in a format that Pillow reads.") from error
+        raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
     except Image.DecompressionBombError as error:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        raise InputError(f"{path}: it has more than {limit:,} pixels. Scale it down first.") from error
+        raise too_large from error
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
-        raise InputError(f"{path}: can't be used ({str(error).rstrip('.')}).") from error
+        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+        raise InputError(f"{name}: can't be used ({cause}).") from error
 
 
 def write_png(path: Path, image: Tensor) -> None:
@@ -55,13 +77,21 @@ def write_png(path: Path, image: Tensor) -> None:
     write_whole(path, encoded.getvalue())
 
 
+def _require_whole_picture(picture: Image.Image) -> None:
+    # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
+    if picture.format != "MPO" and getattr(picture, "is_animated", False):
+        raise ValueError("it has several frames, and only single pictures are screened")
+    if picture.format == "TIFF" and picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
+        raise ValueError("only its preview can be read, as in a camera's raw file")
+
+
 def _as_shown(picture: Image.Image) -> Image.Image:
     """8 bits and opaque. Pillow's own conversion would clip deep images and uncover hidden pixels."""
     if picture.mode == "I" and picture.format != "PPM":  # Pillow scales a deep PGM to 16 bits
         raise ValueError("its integers have no known white level; save it with 8 or 16 bits")
     if picture.mode.startswith("I") or picture.mode == "F":
         white = 1 if picture.mode == "F" else 65535
-        values = np.asarray(picture) / white
+        values = np.asarray(picture) / np.float32(white)
         if not (values.min() >= 0 and values.max() <= 1):
             raise ValueError(f"its values do not lie between 0 and {white}")
         return Image.fromarray((values * 255).round().astype(np.uint8))

@@ -37,7 +37,8 @@ class Preprocessing:
     def __call__(self, picture: Image.Image) -> Tensor:
         """C × H × W in [0, 1], on the 8-bit grid."""
         height, width = self.size
-        picture = picture.convert("RGB" if self.channels == 3 else "L")
+        if picture.mode != (mode := "RGB" if self.channels == 3 else "L"):  # converting always copies
+            picture = picture.convert(mode)
         picture = picture.resize((width, height), Image.Resampling[self.kernel.upper()], self._box(picture))
         return as_tensor(picture)
 
