@@ -24,8 +24,7 @@ def toy_model(monkeypatch):
     model = vision.Classifier(
         linear_network(), preprocessing=vision.Preprocessing((24, 24)), name="test_resnet"
     )
-    for place in ("eigentilt.vision", "eigentilt.io.detectors"):
-        monkeypatch.setattr(f"{place}.load_classifier", lambda name, **_: model)
+    monkeypatch.setattr("eigentilt.io.models.ModelSpec.load", lambda _: model)
     return model
 
 

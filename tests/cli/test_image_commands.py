@@ -127,7 +127,7 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("scan", "No images"),
         ("scan nowhere", "no such file"),
         ("scan empty", "has no images"),
-        ("scan clean", "No calibration ships"),
+        ("scan clean --model test_resnet", "No calibration ships"),
         ("scan clean --detector clean/0.png", "not a detector file"),
         ("calibrate clean --out d.json --false-alarm-rate 0.01", "at least 148"),
         ("calibrate clean --out d.json --false-alarm-rate 5", "between 0 and 1"),

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, for_each_image, image_files
+from eigentilt.cli.image_run import for_each_image, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
@@ -15,7 +16,7 @@ def attack(
     *images: Path,
     out: Path,
     method: Literal["pgd", "fgsm", "deepfool", "cw", "jsma"] = "pgd",
-    model: str = DEFAULT_MODEL,
+    model: ModelOptions = USUAL_MODEL,
     budget: str | None = None,
     norm: Literal["linf", "l2"] | None = None,
     confidence: float | None = None,
@@ -35,8 +36,6 @@ def attack(
         A new or empty folder.
     method
         The attack.
-    model
-        A timm model.
     budget
         For pgd and fgsm, the largest change of the resized picture, whose values run from 0 to 1: by default
         4/255 in L∞ and 2 in L2. For jsma, the share of pixels that may change: by default 0.1.
@@ -59,10 +58,10 @@ def attack(
     given |= {"steps": steps, "target": target, "seed": seed}
     files = image_files(images)
     from eigentilt.io.manifests import MANIFEST, AttackFolder
-    from eigentilt.vision import Attack, load_classifier
+    from eigentilt.vision import Attack
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
-    classifier = load_classifier(model)
+    classifier = model.spec().load()
     folder = AttackFolder(out, classifier, {"method": method} | chosen.settings)
     work = partial(chosen, classifier)
     try:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, Reader, clean_files, image_files
+from eigentilt.cli.image_run import Reader, clean_files, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable
 from eigentilt.errors import InputError
@@ -13,7 +14,7 @@ from eigentilt.report.numbers import counted
 def calibrate(
     *images: Path,
     out: Path,
-    model: str = DEFAULT_MODEL,
+    model: ModelOptions = USUAL_MODEL,
     method: Literal["probes", "kp"] = "probes",
     attacked: list[Path] | None = None,
     false_alarm_rate: float = 0.05,
@@ -27,8 +28,6 @@ def calibrate(
         Files or folders.
     out
         The detector file to write. It may replace an earlier one, but no other file.
-    model
-        A timm model.
     method
         `kp` is the detector of Jere et al.: AdaBoost on the (k, p) point. It is much slower, and misses
         confident attacks.
@@ -55,7 +54,7 @@ def calibrate(
             read_calibration(out)
         except InputError as error:
             raise InputError(f"{out}: it exists and is not a detector file. Name another.") from error
-    classifier = vision.load_classifier(model)
+    classifier = model.spec().load()
     reader = Reader(classifier)
     clean = (image[None] for _, image in reader.named(files, "Calibrating"))
     names = ", ".join(path.resolve().name for path in images[:3]) + (", …" if len(images) > 3 else "")

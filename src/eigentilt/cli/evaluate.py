@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eigentilt.cli.image_run import Reader, clean_files, detector_for, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
 from eigentilt.errors import InputError
@@ -19,7 +20,7 @@ def evaluate(
     *images: Path,
     out: Path,
     detector: list[Path] | None = None,
-    model: str | None = None,
+    model: ModelOptions = USUAL_MODEL,
     labels: Path | None = None,
     suite: str = "all",
     attacked: list[Path] | None = None,
@@ -37,8 +38,6 @@ def evaluate(
     detector
         A file from `eigentilt calibrate`; repeat the option to compare several. Without it, the calibration
         that ships for the model is used.
-    model
-        A timm model. By default the detector's, or resnet50.tv_in1k.
     labels
         A CSV file with the columns `file` and `label`, the class index. Misclassified images are then not
         attacked.

@@ -1,7 +1,6 @@
 """What the image commands share: finding files, reading them in batches, and choosing the detector."""
 
 import logging
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from eigentilt.cli.model_options import ModelOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError, listed, needs_extra
@@ -20,13 +20,11 @@ if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths
     from eigentilt.io.folders import ImageFile
     from eigentilt.vision import Classifier, Detector
 
-DEFAULT_MODEL = "resnet50.tv_in1k"
 Result = TypeVar("Result")
 
 
 def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
     """The first step of every image command."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     warnings.filterwarnings("ignore", module="PIL")  # about files that it goes on to read
     with needs_extra("vision"):
         from eigentilt.io.folders import find_images
@@ -93,7 +91,7 @@ def for_each_image(
             batch = files[start : start + batch_size]
             images = list(readers.map(read, batch))
             readable = [image for image in images if not isinstance(image, InputError)]
-            results = iter(work(torch.stack(readable)) if readable else ())
+            results = iter(work(torch.stack(readable).to(model.device)) if readable else ())
             for file, image in zip(batch, images, strict=True):
                 yield file, image if isinstance(image, InputError) else next(results)
         if doing:
@@ -118,8 +116,7 @@ class Reader:
                 yield str(file.path), image
 
 
-def detector_for(path: Path | None, model: str | None) -> "Detector":
-    from eigentilt.io.detectors import load_detector, shipped_detector
-    from eigentilt.vision import load_classifier
+def detector_for(path: Path | None, options: ModelOptions) -> "Detector":
+    from eigentilt.io.detectors import DetectorSpec
 
-    return load_detector(path, model) if path else shipped_detector(load_classifier(model or DEFAULT_MODEL))
+    return DetectorSpec.read(path, options.spec()).load()

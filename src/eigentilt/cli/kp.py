@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import DEFAULT_MODEL, for_each_image, image_files
+from eigentilt.cli.image_run import for_each_image, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
 
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
     from eigentilt.vision import Classifier, KPPoint
 
 
-def kp(*images: Path, model: str = DEFAULT_MODEL, report: Path | None = None, json: bool = False) -> int:
+def kp(
+    *images: Path, model: ModelOptions = USUAL_MODEL, report: Path | None = None, json: bool = False
+) -> int:
     """The (k, p) point of Jere et al. for each image.
 
     k is the largest number of row components at which the prediction differs from the full image's, and p is
@@ -24,8 +27,6 @@ def kp(*images: Path, model: str = DEFAULT_MODEL, report: Path | None = None, js
     ----------
     images
         Files or folders.
-    model
-        A timm model.
     report
         An HTML file to write, with each image's reconstructions and its class probabilities by rank.
     json
@@ -33,13 +34,13 @@ def kp(*images: Path, model: str = DEFAULT_MODEL, report: Path | None = None, js
     """
     files = image_files(images)
     from eigentilt.io.atomic import require_report, write_whole
-    from eigentilt.vision import KPCurve, kp_curves, kp_points, load_classifier
+    from eigentilt.vision import KPCurve, kp_curves, kp_points
 
     if report:
         from eigentilt.report.kp import kp_page, kp_panel
 
         require_report(report)
-    classifier, panels, errors = load_classifier(model), [], []
+    classifier, panels, errors = model.spec().load(), [], []
 
     def work(batch: "Tensor") -> list[tuple["Tensor", "KPPoint | KPCurve"]]:
         return list(zip(batch, (kp_curves if report else kp_points)(classifier, batch), strict=True))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from eigentilt.cli.image_run import detector_for, for_each_image, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
@@ -14,7 +15,7 @@ from eigentilt.report.numbers import counted
 def scan(
     *images: Path,
     detector: Path | None = None,
-    model: str | None = None,
+    model: ModelOptions = USUAL_MODEL,
     false_alarm_rate: float = 0.05,
     fail_on_flag: bool = False,
     json: bool = False,
@@ -27,8 +28,6 @@ def scan(
         Files or folders.
     detector
         A file from `eigentilt calibrate`. Without it, the calibration that ships for the model is used.
-    model
-        A timm model. By default the detector's, or resnet50.tv_in1k.
     false_alarm_rate
         The share of clean images that may be flagged.
     fail_on_flag

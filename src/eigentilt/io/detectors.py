@@ -8,9 +8,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
-from eigentilt.vision import Classifier, Detector, load_classifier
+from eigentilt.io.models import DEFAULT_MODEL, ModelSpec
+from eigentilt.vision import Classifier, Detector
 from eigentilt.vision.detector import Calibration
-from eigentilt.vision.pretrained import is_timm_model
 
 SHIPPED = Path(__file__).parent / "calibrations"
 
@@ -34,29 +34,43 @@ def save_detector(detector: Detector, path: str | Path) -> None:
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
 
 
+@dataclass(frozen=True)
+class DetectorSpec:
+    """All that another process needs to load the same detector."""
+
+    calibration: Calibration
+    model: ModelSpec
+
+    @classmethod
+    def read(cls, path: Path | None, model: ModelSpec) -> "DetectorSpec":
+        """The file, or else the one that ships for the model. It supplies what `model` leaves open."""
+        calibration = read_calibration(path or _shipped(model.name or DEFAULT_MODEL))
+        return cls(calibration, model.completed(calibration.model))
+
+    def load(self) -> Detector:
+        return Detector(self.model.load(), self.calibration)
+
+
 def load_detector(path: str | Path, model: Classifier | str | None = None) -> Detector:
-    """`model` may be a timm name, by default the file's. That is loaded with the file's pre-processing."""
-    calibration = read_calibration(Path(path))
-    recorded = calibration.model
-    if model is None and not is_timm_model(recorded.name):
-        raise InputError(
-            f'{path}: its classifier "{recorded.name}" is not one of timm\'s. '
-            "In Python, pass it: load_detector(path, classifier)."
-        )
+    """`model` may be a name, by default the file's. That is loaded with the file's pre-processing."""
     if model is None or isinstance(model, str):
-        model = load_classifier(model or recorded.name, preprocessing=recorded.preprocessing)
-    return Detector(model, calibration)
+        return DetectorSpec.read(Path(path), ModelSpec(model)).load()
+    return Detector(model, read_calibration(Path(path)))
 
 
 def shipped_detector(model: Classifier) -> Detector:
     """The detector that comes with the package, where there is one for `model`."""
+    return load_detector(_shipped(model.name), model)
+
+
+def _shipped(name: str) -> Path:
     shipped = {path.stem: path for path in SHIPPED.glob("*.json")}
-    if model.name not in shipped:
+    if name not in shipped:
         raise InputError(
-            f'No calibration ships for "{model.name}", only for {", ".join(shipped)}. '
+            f'No calibration ships for "{name}", only for {", ".join(shipped)}. '
             "Make one with eigentilt calibrate, and pass it as --detector."
         )
-    return load_detector(shipped[model.name], model)
+    return shipped[name]
 
 
 def read_calibration(path: Path) -> Calibration:

@@ -25,7 +25,8 @@ class Classifier:
     """Wraps any callable that returns logits, or an object with `.logits`.
 
     Images are normalised with `mean` and `std` before the call. `preprocessing` is needed only to
-    read files. A module is never changed: the fast paths run on copies.
+    read files. A module is never changed: the fast paths run on copies. Images are sent to `device`, by
+    default that of the module's weights, and their logits come back to where they were.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Classifier:
         preprocessing: Preprocessing | None = None,
         class_names: Sequence[str] | None = None,
         name: str | None = None,
+        device: torch.device | None = None,
     ) -> None:
         if not callable(module):
             raise ModelError(f"A classifier needs a module or a function, not a {type(module).__name__}.")
@@ -47,10 +49,16 @@ class Classifier:
         self.preprocessing = preprocessing
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
+        self._device = device
         self._state: list[object] = []
         self._identities: dict[tuple[object, ...], Identity]
         self._paths: FastPaths
         self.refresh()
+
+    @property
+    def device(self) -> torch.device:
+        weights = self.module.parameters() if isinstance(self.module, nn.Module) else ()
+        return self._device or next((weight.device for weight in weights), torch.device("cpu"))
 
     def __call__(self, images: Tensor) -> Tensor:
         """The module's own logits. Gradients flow through them."""
@@ -121,12 +129,14 @@ class Classifier:
     def _plain(self, inputs: Tensor) -> Tensor:
         try:
             # A copy, since a module may edit its input in place.
-            logits = logits_of(self.module(inputs.clone(memory_format=torch.contiguous_format)))
-        except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+            logits = logits_of(
+                self.module(inputs.to(self.device, memory_format=torch.contiguous_format, copy=True))
+            )
+        except Exception as error:  # a user's code, or its runtime, has errors of its own
             raise ModelError(
                 f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {error}'
             ) from error
-        return one_row_each(logits, inputs)
+        return one_row_each(logits, inputs).to(inputs.device)
 
 
 def ready(model: object) -> Classifier:

@@ -9,12 +9,13 @@ from eigentilt.errors import ModelError
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.preprocessing import Preprocessing
 
+SOURCES = ("hf-hub:", "hf_hub:", "local-dir:")
+
 
 def is_timm_model(name: str) -> bool:
     """Whether timm lists it, or it names a source of its own, as in hf-hub:owner/model."""
-    return (
-        ":" in name or name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
-    )
+    listed = name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
+    return listed or name.startswith(SOURCES)
 
 
 def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) -> Classifier:

@@ -1,0 +1,109 @@
+"""The options that name a classifier."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from eigentilt.errors import InputError
+
+if TYPE_CHECKING:
+    from eigentilt.io.models import ModelSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ClassifierOptions:
+    model: str | None = None
+    """A timm model, a timm architecture for your own weights, or package.module:function. By default the
+    detector's, or resnet50.tv_in1k."""
+    weights: Path | None = None
+    """A safetensors file for the timm architecture."""
+    class_names: Path | None = None
+    """A text file with one name on each line, in the order of the logits."""
+    size: str | None = None
+    """The input's size in pixels: 224, or height by width as in 224x160."""
+    mean: str | None = None
+    """Subtracted from pixels in [0, 1]: one number, or one for each channel with commas between."""
+    std: str | None = None
+    """What they are then divided by, in the same form."""
+
+    def spec(self) -> "ModelSpec":
+        from eigentilt.io.model_weights import read_class_names
+        from eigentilt.io.models import ModelSpec
+
+        return ModelSpec(
+            self.model,
+            weights=self.weights and self.weights.absolute(),
+            class_names=read_class_names(self.class_names) if self.class_names else None,
+            size=_size(self.size),
+            mean=_numbers(self.mean),
+            std=_numbers(self.std),
+        )
+
+
+@Parameter(name="*", group="The model (settings left out are the detector's, or else the model's own)")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(_ClassifierOptions):
+    kernel: str | None = None
+    """How files are resized: nearest, box, bilinear, hamming, bicubic or lanczos."""
+    crop: Literal["center", "none"] | None = None
+    """Resize the shorter side and keep the middle, or squeeze the whole picture in."""
+    exif_rotation: Annotated[bool | None, Parameter(negative="--no-exif-rotation")] = None
+    """Whether a file is turned as its EXIF tag says. By default it is."""
+    channels: Literal[1, 3] | None = None
+    """1 for grey, 3 for RGB."""
+    device: str | None = None
+    """cpu, cuda, or one of several such as cuda:1. By default the GPU, if there is one."""
+
+    def spec(self) -> "ModelSpec":
+        return replace(
+            super().spec(),
+            kernel=self.kernel,
+            crop=self.crop,
+            exif_rotation=self.exif_rotation,
+            channels=self.channels,
+            device=self.device,
+        )
+
+
+def _witness_flag(field: str) -> str:
+    return "witness" if field == "model" else f"witness-{field.replace('_', '-')}"
+
+
+@Parameter(name="*", group="The witness", name_transform=_witness_flag)
+@dataclass(frozen=True, kw_only=True)
+class WitnessOptions(_ClassifierOptions):
+    """It is shown the model's pixels on the model's device, so it has no options for files."""
+
+    model: str | None = None
+    """A second classifier, named as the model is."""
+
+    def spec(self) -> "ModelSpec":
+        return replace(super().spec(), flag="--witness")
+
+
+USUAL_MODEL, USUAL_WITNESS = ModelOptions(), WitnessOptions()
+
+
+def _size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"([0-9]{1,4})(?:[x×,]([0-9]{1,4}))?", text.lower())):
+        raise InputError(f'"{text}" is not a size such as 224, or 224x160 for a height and a width.')
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+def _numbers(text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    refusal = InputError(f'"{text}" is not a number, or one for each channel such as 0.485,0.456,0.406.')
+    try:
+        numbers = tuple(map(float, text.strip("[]()").split(",")))
+    except ValueError as error:
+        raise refusal from error
+    if not all(map(math.isfinite, numbers)):
+        raise refusal
+    return numbers

@@ -1,0 +1,51 @@
+"""A classifier from the user's own code, named as package.module:function."""
+
+import inspect
+import pkgutil
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from PIL import ImageFile
+from torch import nn
+
+from eigentilt.errors import ModelError
+from eigentilt.vision import Classifier
+from eigentilt.vision.pretrained import SOURCES
+
+
+def names_code(name: str) -> bool:
+    return ":" in name and not name.startswith(SOURCES)
+
+
+def imported_model(name: str) -> Classifier:
+    """What `name` returns, if it takes no arguments, or else `name` itself."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # last, so that a stray file can't stand in for an installed package
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            found = pkgutil.resolve_name(name)
+            model = found() if _builds(found) else found
+    except (Exception, SystemExit) as error:  # the user's code can fail in any way
+        raise ModelError(
+            f"{name} could not be loaded ({type(error).__name__}: {error}). "
+            "It must be package.module:function, installed or in the current folder."
+        ) from error
+    ImageFile.LOAD_TRUNCATED_IMAGES = False  # training code often sets it, and then a broken file would pass
+    if isinstance(model, Classifier):
+        return model
+    if isinstance(model, nn.Module):
+        model.eval()
+    # Without its module, since the name goes into detector files.
+    return Classifier(model, name=f"{name.partition(':')[2]}()")
+
+
+def _builds(found: Any) -> bool:
+    if isinstance(found, nn.Module) or not callable(found):
+        return False
+    try:
+        inspect.signature(found).bind()
+    except TypeError:
+        return False
+    return True
