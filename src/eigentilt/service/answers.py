@@ -1,0 +1,39 @@
+"""What clients are told. A fact of a verdict reaches them only if it is a field here."""
+
+from dataclasses import asdict
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from eigentilt.vision import Classifier, Verdict
+
+
+class Answer(BaseModel):
+    verdict: Literal["passed", "flagged"]
+    flagged: bool
+    label: int = Field(description="The model's class for the very pixels that were screened.")
+    label_name: str | None
+
+    @classmethod
+    def of(cls, verdict: Verdict, model: Classifier) -> "Answer":
+        return cls(
+            verdict="flagged" if verdict.flagged else "passed",
+            label_name=model.class_name(verdict.label),
+            **asdict(verdict),
+        )
+
+
+class ScoredAnswer(Answer):
+    score: float = Field(description="Higher is more suspicious.")
+    p_value: float
+
+
+class Refusal(BaseModel):
+    verdict: Literal["error"] = "error"
+    error: str = Field(description="The cause.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    queued: int = Field(description="Requests under way, from the start of their upload to their answer.")
+    queue_size: int
