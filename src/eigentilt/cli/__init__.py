@@ -19,6 +19,7 @@ COMMANDS = {
     "attack": "Write adversarial PNG files and a manifest.",
     "evaluate": "Attack a model on your images, and measure a detector.",
     "kp": "The (k, p) point of Jere et al. for each image.",
+    "serve": "Screen images over HTTP.",
 }
 
 
