@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import BinaryIO
 
 from fastapi import HTTPException
@@ -16,19 +17,12 @@ THREADS = 2  # a small file can hold a huge picture, so their number bounds the 
 
 class Decoder:
     def __init__(self, preprocessing: Preprocessing, max_pixels: int | None) -> None:
-        self._preprocessing = preprocessing
-        self._max_pixels = min(max_pixels or MAX_PIXELS, MAX_PIXELS)
+        limit = min(max_pixels or MAX_PIXELS, MAX_PIXELS)
+        self._decode = partial(decode_image, preprocessing=preprocessing, name="The upload", max_pixels=limit)
         self._threads = ThreadPoolExecutor(THREADS)
 
     async def __call__(self, file: BinaryIO) -> Tensor:
-        result = await asyncio.wrap_future(self._threads.submit(self._decode, file))
-        if isinstance(result, HTTPException):
-            raise result
-        return result
-
-    def _decode(self, file: BinaryIO) -> Tensor | HTTPException:
         try:
-            return decode_image(file, self._preprocessing, name="The upload", max_pixels=self._max_pixels)
+            return await asyncio.wrap_future(self._threads.submit(self._decode, file))
         except InputError as error:
-            # Not raised: its traceback holds the whole picture, and would until the garbage collector's turn.
-            return HTTPException(413 if isinstance(error, TooLargeError) else 422, str(error))
+            raise HTTPException(413 if isinstance(error, TooLargeError) else 422, str(error)) from error
