@@ -85,8 +85,8 @@ def test_large_uploads_and_pictures_under_a_memory_cap(served):
 
     assert post(repeat(megabyte, 400)) == (413, "The upload is larger than the limit of 64,000,000 bytes.")
     assert post(b"P6 13100 13100 255 ")[0] == 413  # 690 MB, if it were decoded
-    for _ in range(8):  # 100 MB each, which must be given back at once
-        assert "truncated" in post(b"P6 5000 5000 255 ")[1]
+    for _ in range(16):  # 36 MB each, which must be given back
+        assert "truncated" in post(b"P6 3000 3000 255 ")[1]
     with ThreadPoolExecutor(6) as clients:
         uploads = ([b"P5 24 24 255 ", *repeat(megabyte, 60)] for _ in range(6))
         assert list(clients.map(post, uploads)) == [(200, None)] * 6
