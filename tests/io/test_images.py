@@ -1,3 +1,9 @@
+import io
+import struct
+import subprocess
+import sys
+import zlib
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +12,14 @@ from torchvision import transforms
 
 from eigentilt import InputError
 from eigentilt.io.folders import find_images
-from eigentilt.io.images import read_image, write_png
+from eigentilt.io.images import TooLargeError, decode_image, read_image, write_png
 from eigentilt.vision import Preprocessing
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (16, 16, 3), dtype=np.uint8)
 GREY = PIXELS[..., [0, 0, 0]]
+KEY = GREY[0, 0, 0]
+KEYED = np.where(GREY == KEY, 255, GREY)
+LOSSLESS_HEIC = {"quality": -1, "chroma": 444, "matrix_coefficients": 0}
 UNCHANGED = Preprocessing((16, 16))
 
 
@@ -36,11 +45,39 @@ def turned_with_exif():
         ("opaque.png", Image.fromarray(PIXELS).convert("RGBA"), {}, PIXELS),
         ("clear.png", Image.fromarray(np.dstack([PIXELS, 0 * GREY[..., 0]])), {}, np.full((16, 16, 3), 255)),
         ("turned.png", *turned_with_exif(), PIXELS),
+        ("turned.tif", *turned_with_exif(), PIXELS),
+        ("turned.webp", turned_with_exif()[0], turned_with_exif()[1] | {"lossless": True}, PIXELS),
+        (
+            "turned.HEIC",
+            turned_with_exif()[0],
+            {"exif": turned_with_exif()[1]["exif"].tobytes()} | LOSSLESS_HEIC,
+            PIXELS,
+        ),
+        ("plain.heic", Image.fromarray(PIXELS), LOSSLESS_HEIC, PIXELS),
+        ("deep.tif", Image.fromarray((GREY[..., 0].astype(np.uint16) * 257).astype(">u2")), {}, GREY),
+        ("deep.pgm", Image.fromarray(GREY[..., 0].astype(np.uint16) * 257), {}, GREY),
+        ("bits.png", Image.fromarray(GREY[..., 0] > 127), {}, 255 * (GREY > 127)),
+        ("keyed.png", Image.fromarray(GREY[..., 0]), {"transparency": int(KEY)}, KEYED),
+        (
+            "deep-keyed.png",
+            Image.fromarray(GREY[..., 0].astype(np.uint16) * 257),
+            {"transparency": 257 * int(KEY)},
+            KEYED,
+        ),
     ],
 )
 def test_files_are_read_as_a_viewer_shows_them(tmp_path, name, picture, options, shown):
     picture.save(tmp_path / name, **options)
     assert np.array_equal(levels(tmp_path / name), shown)
+    upload = decode_image(io.BytesIO((tmp_path / name).read_bytes()), UNCHANGED, name="upload")
+    assert np.array_equal((upload * 255).round().permute(1, 2, 0), shown)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 5000), (5000, 3)])
+@pytest.mark.parametrize("crop", ["center", "none"])
+def test_any_shape_is_read(tmp_path, size, crop):
+    Image.new("RGB", size, (10, 20, 30)).save(tmp_path / "a.png")
+    assert (levels(tmp_path / "a.png", Preprocessing((16, 16), crop=crop)) == [10, 20, 30]).all()
 
 
 def test_exif_rotation_can_be_left_off(tmp_path):
@@ -68,16 +105,73 @@ def test_a_written_image_reads_back_exactly(tmp_path):
 def test_files_that_cannot_be_screened_say_why(tmp_path, photographs):
     (tmp_path / "cut.png").write_bytes(photographs[0].read_bytes()[:5000])
     (tmp_path / "empty.jpg").touch()
-    Image.fromarray(PIXELS).save(
-        tmp_path / "moving.gif", save_all=True, append_images=[Image.fromarray(GREY)]
-    )
+    several = ["moving.gif", "moving.png", "moving.webp", "pages.tif", "burst.heic"]
+    for name in several:
+        Image.fromarray(PIXELS).save(tmp_path / name, save_all=True, append_images=[Image.fromarray(GREY)])
+    Image.fromarray(PIXELS).save(tmp_path / "raw.dng", "TIFF", tiffinfo={254: 1})
+    for name in ("cut.jpg", "cut.heic"):
+        Image.fromarray(np.tile(PIXELS, (8, 8, 1))).save(tmp_path / name)
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-500])
     for name, message in {
         "cut.png": "[Tt]runcated",
         "empty.jpg": "not an image",
-        "moving.gif": "frames",
+        "cut.jpg": "[Tt]runcated",
+        "cut.heic": "can't be used",
+        "raw.dng": "only its preview",
+        **dict.fromkeys(several, "frames"),
     }.items():
         with pytest.raises(InputError, match=message):
             read_image(tmp_path / name, UNCHANGED)
+
+
+def test_an_upload_may_have_a_lower_limit():
+    Image.fromarray(PIXELS).save(upload := io.BytesIO(), "PNG")
+    assert decode_image(upload, UNCHANGED, name="upload", max_pixels=256).shape == (3, 16, 16)
+    with pytest.raises(TooLargeError, match="upload: it has more than 255 pixels"):
+        decode_image(upload, UNCHANGED, name="upload", max_pixels=255)
+
+
+def black_png(width, height):
+    """A whole file of one bit for each pixel, which Pillow would hold in a byte and convert to four."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    rows = zlib.compress(bytes(height * (1 + (width + 7) // 8)), 1)
+    parts = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0), b"IDAT" + rows, b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
+
+
+CAPPED = """
+import resource, sys
+from pathlib import Path
+import psutil
+from eigentilt.io.images import read_image
+from eigentilt.vision import Preprocessing
+
+cap = psutil.Process().memory_info().vms + 150 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for name in sys.argv[1:]:
+    try:
+        print(tuple(read_image(Path(name), Preprocessing((16, 16))).shape))
+    except ValueError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_pictures_past_the_limit_are_refused_before_memory_is_taken(tmp_path):
+    sizes = [(13_100, 13_100), (20_000, 20_000), (1, 20_000_000), (13_000, 13_000), (4000, 3000)]
+    paths = [tmp_path / f"{width}x{height}.png" for width, height in sizes]
+    for path, size in zip(paths, sizes, strict=True):
+        path.write_bytes(black_png(*size))
+    result = subprocess.run(
+        [sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True, check=True
+    )
+    *past, within, usual = result.stdout.splitlines()
+    assert ["more than 170,000,000 pixels" in line for line in past] == [True] * 3
+    assert "not enough memory" in within  # so the cap does bite
+    assert usual == "(3, 16, 16)"
 
 
 def test_folders_are_searched_by_name_and_by_contents(tmp_path):

@@ -36,14 +36,15 @@ def preprocessing_of(model: Classifier) -> Preprocessing:
     return model.preprocessing
 
 
-def read_image(path: Path, preprocessing: Preprocessing) -> Tensor:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
+def read_image(path: Path, preprocessing: Preprocessing, *, name: str | None = None) -> Tensor:
+    name = name or str(path)
     try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            raise InputError(f"{name}: there is no such file.")
         with path.open("rb") as file:
-            return decode_image(file, preprocessing, name=str(path))
+            return decode_image(file, preprocessing, name=name)
     except OSError as error:
-        raise InputError(f"{path}: can't be read ({error.strerror}).") from error
+        raise InputError(f"{name}: can't be read ({error.strerror}).") from error
 
 
 def decode_image(
@@ -66,6 +67,8 @@ def decode_image(
         raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
     except Image.DecompressionBombError as error:
         raise too_large from error
+    except MemoryError as error:
+        raise InputError(f"{name}: there is not enough memory to read it.") from error
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise InputError(f"{name}: can't be used ({cause}).") from error
@@ -94,6 +97,8 @@ def _as_shown(picture: Image.Image) -> Image.Image:
         values = np.asarray(picture) / np.float32(white)
         if not (values.min() >= 0 and values.max() <= 1):
             raise ValueError(f"its values do not lie between 0 and {white}")
+        if (clear := picture.info.get("transparency")) is not None:
+            values[np.asarray(picture) == clear] = 1
         return Image.fromarray((values * 255).round().astype(np.uint8))
     if picture.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
