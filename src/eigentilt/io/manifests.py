@@ -39,10 +39,11 @@ class AttackFolder:
 
     def add(self, source: ImageFile, outcome: Outcome) -> dict[str, object]:
         name = self._free_name(source.relative) if outcome.success else None
+        facts = asdict(outcome.facts())
+        # The entry comes first, so that an interruption never leaves a file that the manifest lacks.
+        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
         if name:
             write_png(self.folder / name, outcome.image)
-        facts = asdict(outcome.facts())
-        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
         return self.entries[-1]
 
     def add_error(self, source: ImageFile, error: str) -> dict[str, object]:
@@ -50,9 +51,12 @@ class AttackFolder:
         return self.entries[-1]
 
     def write_manifest(self) -> None:
-        if self.entries:
+        finished = [
+            each for each in self.entries if not each["file"] or (self.folder / str(each["file"])).is_file()
+        ]
+        if finished:
             write_whole(
-                self.folder / MANIFEST, json.dumps(self._head | {"images": self.entries}, indent=1).encode()
+                self.folder / MANIFEST, json.dumps(self._head | {"images": finished}, indent=1).encode()
             )
 
     def _free_name(self, relative: Path) -> Path:
