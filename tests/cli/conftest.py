@@ -1,21 +1,7 @@
-from types import SimpleNamespace
-
 import pytest
-from toys import linear_network, pictures
+from toys import linear_network
 
 from eigentilt import vision
-from eigentilt.cli import run
-from eigentilt.io.images import write_png
-
-
-@pytest.fixture
-def eigentilt(capsys):
-    def call(*arguments):
-        status = run([str(argument) for argument in arguments])
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=out, err=err, words=" ".join(out.split()))
-
-    return call
 
 
 @pytest.fixture
@@ -26,10 +12,3 @@ def toy_model(monkeypatch):
     )
     monkeypatch.setattr("eigentilt.io.models.ModelSpec.load", lambda _: model)
     return model
-
-
-@pytest.fixture
-def clean(tmp_path):
-    for number, image in enumerate(pictures(30)):
-        write_png(tmp_path / "clean" / f"{number}.png", image)
-    return tmp_path / "clean"

@@ -53,6 +53,23 @@ def test_calibrate_then_scan_with_a_broken_file(eigentilt, clean, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("toy_model")
+def test_blank_images_get_verdicts_and_names_stay_text(eigentilt, clean, tmp_path):
+    eigentilt("calibrate", clean, "--out", tmp_path / "d.json")
+    (blank := tmp_path / "blank").mkdir()
+    names = {"\x1b[2J.png": "black", "a\npassed.png": "white", os.fsdecode(b"caf\xe9.png"): "grey"}
+    for name, colour in names.items():
+        Image.new("RGB", (40, 30), colour).save(blank / name)
+    scan = ["scan", blank, "--detector", tmp_path / "d.json"]
+    verdicts = records(eigentilt(*scan, "--json"))
+    assert [record["file"] for record in verdicts] == [str(blank / name) for name in names]
+    assert all(0 < record["p_value"] <= 1 and abs(record["score"]) < 1e9 for record in verdicts)
+    for command in (scan, ["kp", blank], ["attack", blank, "--out", tmp_path / "out"]):
+        result = eigentilt(*command)
+        assert result.status == 0
+        assert all(name in result.out for name in (r"\x1b[2J.png", r"a\npassed.png", r"caf\udce9.png"))
+
+
 def test_kp_gives_the_python_result(eigentilt, toy_model, clean):
     (record,) = records(eigentilt("kp", clean / "3.png", "--json"))
     (point,) = vision.kp_points(toy_model, pictures(30)[3:4])

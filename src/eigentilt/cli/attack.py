@@ -1,15 +1,22 @@
 """eigentilt attack"""
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from eigentilt.cli.image_run import for_each_image, image_files
+from eigentilt.cli.image_run import Runner, image_files
 from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from eigentilt.vision import Attack, Classifier
+    from eigentilt.vision.attacks import Outcome
 
 
 def attack(
@@ -24,6 +31,7 @@ def attack(
     steps: int | None = None,
     target: int | None = None,
     seed: int | None = None,
+    scheduler: str | None = None,
     json: bool = False,
 ) -> int:
     """Write adversarial PNG files and a manifest. A file is written only if it fools the model as saved.
@@ -51,6 +59,8 @@ def attack(
         The class index to reach, for all but deepfool. Without it, any other class will do.
     seed
         For pgd's random start.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the work.
     json
         Write each file's manifest entry as a JSON object.
     """
@@ -61,11 +71,12 @@ def attack(
     from eigentilt.vision import Attack
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
-    classifier = model.spec().load()
+    runner = Runner(model.spec(), scheduler)
+    classifier = runner.loaded
     folder = AttackFolder(out, classifier, {"method": method} | chosen.settings)
-    work = partial(chosen, classifier)
+    work = partial(_outcomes, chosen)
     try:
-        for file, outcome in for_each_image(files, classifier, work, doing="Attacking", batch_size=16):
+        for file, outcome in runner.each_image(files, work, doing="Attacking", batch_size=8):
             if isinstance(outcome, InputError):
                 entry, line = folder.add_error(file, str(outcome)), f"error   {outcome}"
             else:
@@ -82,6 +93,11 @@ def attack(
             f"Wrote {fooled:,} of {counted(len(files), 'image')} to {out}; {MANIFEST} lists every attempt."
         )
     return UNUSABLE_INPUT if any("error" in entry for entry in folder.entries) else 0
+
+
+def _outcomes(attack: "Attack", model: "Classifier", images: "Tensor") -> list["Outcome"]:
+    # A copy, since a view would be sent from a worker with its whole batch.
+    return [replace(each, image=each.image.to("cpu", copy=True)) for each in attack(model, images)]
 
 
 def _fraction(text: str | None) -> float | None:

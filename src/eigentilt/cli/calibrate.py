@@ -1,7 +1,8 @@
 """eigentilt calibrate"""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from eigentilt.cli.image_run import Reader, clean_files, image_files
 from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
@@ -9,6 +10,11 @@ from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from eigentilt.io.folders import ImageFile
 
 
 def calibrate(
@@ -56,16 +62,20 @@ def calibrate(
             raise InputError(f"{out}: it exists and is not a detector file. Name another.") from error
     classifier = model.spec().load()
     reader = Reader(classifier)
-    clean = (image[None] for _, image in reader.named(files, "Calibrating"))
+
+    def batches(found: Sequence["ImageFile"], doing: str) -> Iterator["Tensor"]:
+        return (image[None].to(device=classifier.device) for _, image in reader.named(found, doing))
+
+    clean = batches(files, "Calibrating")
     names = ", ".join(path.resolve().name for path in images[:3]) + (", …" if len(images) > 3 else "")
     description = printable(description or names)
     if method == "probes":
         detector = vision.calibrate(classifier, clean, description=description)
     else:
-        given = attacked_files and (image[None] for _, image in reader.named(attacked_files, "Training"))
+        given = batches(attacked_files, "Training") if attacked_files else None
         with progress_bars() as progress:
             detector = vision.train_kp_detector(
-                classifier, clean, given or None, description=description, progress=progress
+                classifier, clean, given, description=description, progress=progress
             )
     calibration = detector.calibration
     low, high = calibration.rate_interval(false_alarm_rate)

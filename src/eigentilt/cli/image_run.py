@@ -2,11 +2,11 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from eigentilt.cli.model_options import ModelOptions
 from eigentilt.cli.progress import progress_bars
@@ -17,9 +17,11 @@ from eigentilt.report.numbers import counted
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from torch import Tensor
 
+    from eigentilt.io.batches import Spec
     from eigentilt.io.folders import ImageFile
     from eigentilt.vision import Classifier, Detector
 
+Loaded = TypeVar("Loaded", bound="Classifier | Detector")
 Result = TypeVar("Result")
 
 
@@ -60,53 +62,69 @@ def clean_files(paths: Sequence[Path], attacked: Sequence[Path] | None) -> list[
     return kept
 
 
-def for_each_image(
-    files: Sequence["ImageFile"],
-    model: "Classifier",
-    work: Callable[["Tensor"], Sequence[Result]],
-    *,
-    doing: str | None,
-    batch_size: int,
-) -> Iterator[tuple["ImageFile", Result | InputError]]:
-    """Each file with its result, or with the reason that it can't be read. Memory holds one batch."""
-    import torch
+class Runner(Generic[Loaded]):
+    """A model or a detector at work on files: in this process, or on the cluster at `scheduler`."""
 
-    from eigentilt.io.images import preprocessing_of, read_image
+    def __init__(self, spec: "Spec[Loaded]", scheduler: str | None) -> None:
+        self._spec, self._scheduler = spec, scheduler
+        # With a cluster, the device is the workers'. This copy is for names, and to check theirs.
+        self.loaded = (spec if scheduler is None else spec.on("cpu")).load()
 
-    preprocessing = preprocessing_of(model)
+    def each_image(
+        self,
+        files: Sequence["ImageFile"],
+        work: Callable[[Loaded, "Tensor"], Sequence[Result]],
+        *,
+        doing: str,
+        batch_size: int,
+    ) -> Iterator[tuple["ImageFile", Result | InputError]]:
+        """`work` and its results are sent between processes, so it holds no model and they no GPU tensor."""
+        from eigentilt.io.batches import results_of
 
-    def read(file: "ImageFile") -> "Tensor | InputError":
-        try:
-            return read_image(file.path, preprocessing)
-        except InputError as error:
-            return error
+        batches = _batches(files, batch_size)
+        if self._scheduler is None:
+            yield from _with_files(files, (results_of(batch, self.loaded, work) for batch in batches), doing)
+            return
+        with needs_extra("cluster"):
+            from eigentilt.cluster.connection import connected
+            from eigentilt.cluster.images import spread
+        with connected(self._scheduler) as client:
+            yield from _with_files(files, spread(client, batches, self._spec, self.loaded, work), doing)
 
-    with (
-        progress_bars() as progress,
-        ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers,
-    ):
-        for start in range(0, len(files), batch_size):
-            if doing:
-                progress(doing, start, len(files))
-            batch = files[start : start + batch_size]
-            images = list(readers.map(read, batch))
-            readable = [image for image in images if not isinstance(image, InputError)]
-            results = iter(work(torch.stack(readable).to(model.device)) if readable else ())
-            for file, image in zip(batch, images, strict=True):
-                yield file, image if isinstance(image, InputError) else next(results)
+
+def _batches(files: Sequence["ImageFile"], size: int) -> Iterator[list[Path]]:
+    return ([file.path for file in files[start : start + size]] for start in range(0, len(files), size))
+
+
+def _with_files(
+    files: Sequence["ImageFile"], results: Iterable[Sequence[Result]], doing: str | None
+) -> Iterator[tuple["ImageFile", Result]]:
+    with progress_bars() as progress:
         if doing:
-            progress(doing, len(files), len(files))
+            progress(doing, 0, len(files))
+        for done, pair in enumerate(zip(files, chain.from_iterable(results), strict=True), 1):
+            yield pair
+            if doing:
+                progress(doing, done, len(files))
 
 
 class Reader:
-    """For commands that take all their images at once. A file that can't be read is named and left out."""
+    """For commands that take all their images at once. A file that can't be read is named and left out.
+
+    The images are in the processor's memory, since an evaluation keeps them all and mixes in saved ones.
+    """
 
     def __init__(self, model: "Classifier") -> None:
         self._model = model
         self.unreadable: list[tuple[str, str]] = []
 
     def named(self, files: Sequence["ImageFile"], doing: str | None = None) -> Iterator[tuple[str, "Tensor"]]:
-        for file, image in for_each_image(files, self._model, list, doing=doing, batch_size=8):
+        from eigentilt.io.batches import results_of
+
+        images = (
+            results_of(batch, self._model, lambda _, read: list(read.cpu())) for batch in _batches(files, 8)
+        )
+        for file, image in _with_files(files, images, doing):
             if isinstance(image, InputError):
                 self.unreadable.append(
                     (str(file.path), str(image).removeprefix(f"{file.path}: ").rstrip("."))

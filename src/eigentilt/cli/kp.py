@@ -1,10 +1,10 @@
 """eigentilt kp"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import for_each_image, image_files
+from eigentilt.cli.image_run import Runner, image_files
 from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
@@ -12,11 +12,16 @@ from eigentilt.errors import InputError
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from eigentilt.report.kp import Panel
     from eigentilt.vision import Classifier, KPPoint
 
 
 def kp(
-    *images: Path, model: ModelOptions = USUAL_MODEL, report: Path | None = None, json: bool = False
+    *images: Path,
+    model: ModelOptions = USUAL_MODEL,
+    report: Path | None = None,
+    scheduler: str | None = None,
+    json: bool = False,
 ) -> int:
     """The (k, p) point of Jere et al. for each image.
 
@@ -29,36 +34,61 @@ def kp(
         Files or folders.
     report
         An HTML file to write, with each image's reconstructions and its class probabilities by rank.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the work.
     json
         Write one JSON object for each file.
     """
     files = image_files(images)
     from eigentilt.io.atomic import require_report, write_whole
-    from eigentilt.vision import KPCurve, kp_curves, kp_points
 
     if report:
-        from eigentilt.report.kp import kp_page, kp_panel
+        from eigentilt.report.kp import kp_page
 
         require_report(report)
-    classifier, panels, errors = model.spec().load(), [], []
-
-    def work(batch: "Tensor") -> list[tuple["Tensor", "KPPoint | KPCurve"]]:
-        return list(zip(batch, (kp_curves if report else kp_points)(classifier, batch), strict=True))
-
-    for file, result in for_each_image(files, classifier, work, doing="(k, p)", batch_size=1):
-        if isinstance(result, InputError):
-            errors.append(str(result))
-            print_result({"file": str(file.path), "error": str(result)} if json else f"error    {result}")
-            continue
-        image, point = result
-        if isinstance(point, KPCurve):
-            panels.append(kp_panel(classifier, str(file.path), image, point))
-            point = point.point
-        record = {"file": str(file.path)} | asdict(point) | {"label_name": classifier.class_name(point.label)}
-        print_result(record if json else _line(classifier, file.path, point))
-    if report:
-        write_whole(report, kp_page(classifier, panels, errors).encode())
+    runner, panels, errors = Runner(model.spec(), scheduler), [], []
+    classifier = runner.loaded
+    try:
+        for file, result in runner.each_image(
+            files, _with_panels if report else _points, doing="(k, p)", batch_size=1
+        ):
+            if isinstance(result, InputError):
+                errors.append(str(result))
+                print_result({"file": str(file.path), "error": str(result)} if json else f"error    {result}")
+                continue
+            point, panel = result
+            if panel:
+                panels.append(replace(panel, name=str(file.path)))
+            record = {
+                "file": str(file.path),
+                **asdict(point),
+                "label_name": classifier.class_name(point.label),
+            }
+            print_result(record if json else _line(classifier, file.path, point))
+    finally:  # an interrupted run keeps what it finished
+        if report and (finished := len(panels) + len(errors)):
+            if finished < len(files):
+                errors.append(
+                    f"{len(files) - finished:,} of {len(files):,} files, since the run was stopped."
+                )
+            write_whole(report, kp_page(classifier, panels, errors).encode())
     return UNUSABLE_INPUT if errors else 0
+
+
+def _points(model: "Classifier", images: "Tensor") -> list[tuple["KPPoint", "Panel | None"]]:
+    from eigentilt.vision import kp_points
+
+    return [(point, None) for point in kp_points(model, images)]
+
+
+def _with_panels(model: "Classifier", images: "Tensor") -> list[tuple["KPPoint", "Panel | None"]]:
+    from eigentilt.report.kp import kp_panel
+    from eigentilt.vision import kp_curves
+
+    curves = [replace(curve, probabilities=curve.probabilities.cpu()) for curve in kp_curves(model, images)]
+    return [
+        (curve.point, kp_panel(model, "", image, curve)) for image, curve in zip(images, curves, strict=True)
+    ]
 
 
 def _line(model: "Classifier", path: Path, point: "KPPoint") -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from eigentilt.cli.image_run import detector_for, for_each_image, image_files
+from eigentilt.cli.image_run import Runner, image_files
 from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
@@ -18,6 +18,7 @@ def scan(
     model: ModelOptions = USUAL_MODEL,
     false_alarm_rate: float = 0.05,
     fail_on_flag: bool = False,
+    scheduler: str | None = None,
     json: bool = False,
 ) -> int:
     """Screen images for adversarial tampering: a verdict for each.
@@ -32,14 +33,18 @@ def scan(
         The share of clean images that may be flagged.
     fail_on_flag
         Exit with status 1 if any image is flagged.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the work.
     json
         Write one JSON object for each file.
     """
     files = image_files(images)
+    from eigentilt.io.detectors import DetectorSpec
+    from eigentilt.vision import Detector
     from eigentilt.vision.conformal import check_rate
 
-    screen = detector_for(detector, model)
-    classifier, calibration = screen.model, screen.calibration
+    runner = Runner(DetectorSpec.read(detector, model.spec()), scheduler)
+    classifier, calibration = runner.loaded.model, runner.loaded.calibration
     check_rate(false_alarm_rate, calibration.n_images)
     source = str(detector or f"shipped for {classifier.name}")
     (note if json else print_result)(
@@ -48,8 +53,8 @@ def scan(
     )
 
     tally: Counter[str] = Counter()
-    work = partial(screen.scan, false_alarm_rate=false_alarm_rate)
-    for file, result in for_each_image(files, classifier, work, doing="Scanning", batch_size=16):
+    work = partial(Detector.scan, false_alarm_rate=false_alarm_rate)
+    for file, result in runner.each_image(files, work, doing="Scanning", batch_size=16):
         record: dict[str, object]
         if isinstance(result, InputError):
             verdict, record, line = "error", {"error": str(result)}, str(result)

@@ -1,6 +1,6 @@
 """Detector files: versioned JSON that holds numbers and names, and never code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -46,6 +46,9 @@ class DetectorSpec:
         """The file, or else the one that ships for the model. It supplies what `model` leaves open."""
         calibration = read_calibration(path or _shipped(model.name or DEFAULT_MODEL))
         return cls(calibration, model.completed(calibration.model))
+
+    def on(self, device: str) -> "DetectorSpec":
+        return replace(self, model=self.model.on(device))
 
     def load(self) -> Detector:
         return Detector(self.model.load(), self.calibration)

@@ -54,12 +54,14 @@ class ModelSpec:
         known = ModelSpec(name, mean=recorded.mean, std=recorded.std, **_steps(recorded.preprocessing))
         return replace(known, **_stated(vars(self)))
 
+    def on(self, device: str) -> "ModelSpec":
+        return replace(self, device=device)
+
     def load(self) -> Classifier:
         _switch_off_telemetry()
         base = self._as_it_comes()
-        # A function's runtime is out of sight, and most take their input from the processor's memory.
-        movable = isinstance(base.module, nn.Module)
-        device = chosen_device(self.device) if movable or self.device else base.device
+        # A function has no weights to move, and most runtimes take their input from the processor's memory.
+        device = chosen_device(self.device) if base.device or self.device else None
         model = Classifier(
             base.module.to(device) if isinstance(base.module, nn.Module) else base.module,
             mean=self.mean or base.mean,

@@ -56,9 +56,10 @@ class Classifier:
         self.refresh()
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> torch.device | None:
+        """None for a function, which takes its images wherever they are."""
         weights = self.module.parameters() if isinstance(self.module, nn.Module) else ()
-        return self._device or next((weight.device for weight in weights), torch.device("cpu"))
+        return self._device or next((weight.device for weight in weights), None)
 
     def __call__(self, images: Tensor) -> Tensor:
         """The module's own logits. Gradients flow through them."""
@@ -130,7 +131,7 @@ class Classifier:
         try:
             # A copy, since a module may edit its input in place.
             logits = logits_of(
-                self.module(inputs.to(self.device, memory_format=torch.contiguous_format, copy=True))
+                self.module(inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True))
             )
         except Exception as error:  # a user's code, or its runtime, has errors of its own
             raise ModelError(

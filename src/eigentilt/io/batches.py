@@ -1,0 +1,52 @@
+"""The work on one batch of files, which is the same in this process and on a cluster's worker."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.io.images import preprocessing_of, read_image
+from eigentilt.vision import Classifier, Detector
+
+Loaded = TypeVar("Loaded", bound=Classifier | Detector)
+Loaded_co = TypeVar("Loaded_co", covariant=True)
+Result = TypeVar("Result")
+
+
+class Spec(Protocol[Loaded_co]):
+    """A `ModelSpec` or a `DetectorSpec`."""
+
+    def load(self) -> Loaded_co: ...
+
+    def on(self, device: str) -> Self: ...
+
+
+def classifier_of(loaded: Classifier | Detector) -> Classifier:
+    return loaded.model if isinstance(loaded, Detector) else loaded
+
+
+def results_of(
+    paths: Sequence[Path],
+    loaded: Loaded,
+    work: Callable[[Loaded, Tensor], Sequence[Result]],
+    base: Path = Path(),
+) -> list[Result | InputError]:
+    """For each file its result, or the reason that it can't be read. Relative paths start at `base`."""
+    model = classifier_of(loaded)
+    preprocessing = preprocessing_of(model)
+
+    def read(path: Path) -> Tensor | InputError:
+        try:
+            return read_image(base / path, preprocessing, name=str(path))
+        except InputError as error:
+            return InputError(str(error))  # without its traceback, which holds the decoded picture
+
+    with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers:
+        images = list(readers.map(read, paths))
+    readable = [image for image in images if not isinstance(image, InputError)]
+    results = iter(work(loaded, torch.stack(readable).to(device=model.device)) if readable else ())
+    return [image if isinstance(image, InputError) else next(results) for image in images]

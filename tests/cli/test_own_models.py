@@ -1,0 +1,182 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import own_models
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_model
+from torchvision import transforms
+from toys import linear_network, pictures
+
+IN_ORDER_OF_NAME = pictures(30)[sorted(range(30), key=lambda number: f"{number}.png")]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+
+@pytest.fixture
+def command(eigentilt):
+    return lambda line: eigentilt(*line.split())
+
+
+def column(result, key):
+    assert result.status == 0, result.err
+    return [json.loads(line)[key] for line in result.out.splitlines()]
+
+
+def trained(architecture, **shape):
+    """Saved as mine.safetensors, with answers that depend on the picture."""
+    torch.manual_seed(0)
+    network = timm.create_model(architecture, num_classes=3, **shape).eval().requires_grad_(False)
+    head = network.get_classifier()
+    head.weight.normal_(0, 5)
+    head.bias -= network(pictures(30, 32, channels=shape.get("in_chans", 3))).mean(dim=0)
+    save_model(network, "mine.safetensors")
+    return network
+
+
+@pytest.mark.usefixtures("clean")
+def test_own_weights_in_every_command_and_nothing_recorded_is_retyped(command, tmp_path):
+    network = trained("test_resnet")
+    (tmp_path / "names.txt").write_bytes("\ufeffcat\r\ndog\r\nsea lion\r\n\r\n".encode())
+    own = "--model test_resnet --weights mine.safetensors --size 32 --mean 0 --std 1,1,1.5 --kernel nearest"
+    resize = transforms.Compose([transforms.Resize(32, Image.Resampling.NEAREST), transforms.ToTensor()])
+    images = torch.stack([resize(Image.open(path)) for path in sorted(tmp_path.glob("clean/*"))])
+    labels = network(images / torch.tensor([1, 1, 1.5])[:, None, None]).argmax(dim=1).tolist()
+    assert len(set(labels)) > 1
+
+    assert command(f"calibrate clean --out d.json {own}").status == 0
+    again = "--detector d.json --weights mine.safetensors"
+    names = column(command(f"scan clean {again} --class-names names.txt --json"), "label_name")
+    assert names == [["cat", "dog", "sea lion"][label] for label in labels]
+    assert column(command(f"kp clean/0.png {own} --json"), "label") == labels[:1]
+    assert column(command(f"attack clean/0.png --out out {own} --json"), "original_label") == labels[:1]
+
+    assert "names no code or weights" in command("scan clean --detector d.json").err
+    assert "pre-processing" in command(f"scan clean {again} --crop none").err
+
+
+def test_channels_and_a_transformers_size_follow_the_weights(command):
+    network = trained("test_vit", in_chans=1, img_size=32)
+    image = pictures(1, 32, channels=1)
+    transforms.ToPILImage()(image[0]).save("grey.png")
+    own = "kp grey.png --model test_vit --weights mine.safetensors --json"
+    assert column(command(f"{own} --size 32 --mean 0 --std 1"), "label") == [network(image).argmax()]
+    assert "not the weights of test_vit at 160 × 160" in command(own).err
+    assert "one for each channel" in command(f"{own} --size 32").err
+
+
+@pytest.mark.usefixtures("clean")
+def test_a_transformers_model_in_every_command(command, tmp_path):
+    labels = own_models.transformer().eval()((IN_ORDER_OF_NAME - 0.5) / 0.25).logits.argmax(dim=1).tolist()
+    assert len(set(labels)) > 1
+    named = "--model own_models:transformer"
+    own = f"{named} --size 24 --mean 0.5 --std 0.25"
+
+    assert command(f"calibrate clean --out d.json {own}").status == 0
+    assert "own_models" not in (tmp_path / "d.json").read_text()
+    assert column(command(f"scan clean --detector d.json {named} --json"), "label") == labels
+    assert column(command(f"kp clean/0.png {own} --json"), "label") == labels[:1]
+    attack = command(f"attack clean/0.png --out out --budget 32/255 {own} --json")
+    assert (column(attack, "original_label"), column(attack, "success")) == (labels[:1], [True])
+    (tmp_path / "new").mkdir()
+    for number, image in enumerate(pictures(3, seed=1)):
+        transforms.ToPILImage()(image).save(f"new/{number}.png")
+    evaluation = command(f"evaluate new --detector d.json {named} --suite fgsm-4 --out e --json")
+    assert column(evaluation, "n_photographs") == [3]
+
+
+@pytest.mark.usefixtures("clean")
+def test_an_onnx_model_is_scanned_without_telemetry(command, monkeypatch):
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    weight, bias = (values.detach().numpy() for values in linear_network().parameters())
+    graph = helper.make_graph(
+        [
+            helper.make_node("Flatten", ["images"], ["flat"]),
+            helper.make_node("Gemm", ["flat", "weight", "bias"], ["logits"], transB=1),
+        ],
+        "linear",
+        [helper.make_tensor_value_info("images", TensorProto.FLOAT, ["n", 3, 24, 24])],
+        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["n", 5])],
+        [numpy_helper.from_array(weight, "weight"), numpy_helper.from_array(bias, "bias")],
+    )
+    save(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 17)]), "model.onnx")
+
+    named = "--model own_models:onnx_session"
+    assert command(f"calibrate clean --out d.json {named} --size 24").status == 0
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    labels = np.argmax(IN_ORDER_OF_NAME.flatten(1).numpy() @ weight.T + bias, axis=1).tolist()
+    assert column(command(f"scan clean --detector d.json {named} --json"), "label") == labels
+    assert "No gradient flows" in command(f"attack clean --out out {named} --size 24").err
+    assert "gave no logits" in command(f"kp clean {named} --size 32").err
+
+
+@pytest.mark.usefixtures("clean")
+def test_a_function_may_give_logits_itself_or_a_described_classifier(command):
+    brightest = IN_ORDER_OF_NAME.mean(dim=(2, 3)).argmax(dim=1).tolist()
+    assert column(command("kp clean --model own_models:channel_means --size 24 --json"), "label") == brightest
+    name = "abcde"[linear_network()(IN_ORDER_OF_NAME[:1]).argmax()]
+    assert column(command("kp clean/0.png --model own_models:described --json"), "label_name") == [name]
+
+
+@pytest.mark.usefixtures("clean")
+def test_only_the_command_line_names_code(command, tmp_path):
+    (tmp_path / "planted.py").write_text("open('imported', 'w').close()\nfrom own_models import linear")
+    command("calibrate clean --out d.json --model own_models:linear --size 24")
+    (tmp_path / "d.json").write_text((tmp_path / "d.json").read_text().replace("linear()", "planted:linear"))
+    for options in ("", "--weights d.json"):
+        assert "--model" in command(f"scan clean --detector d.json {options}").err
+    assert not (tmp_path / "imported").exists()
+    assert command("scan clean --detector d.json --model planted:linear").status == 0
+    assert (tmp_path / "imported").exists()
+
+
+@pytest.mark.usefixtures("clean")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model own_models:described --class-names names.txt", "5 classes, but 2 class names"),
+        ("--model own_models:described --class-names clean/0.png", "must be UTF-8"),
+        ("--model own_models:described --size big", "such as 224"),
+        ("--model own_models:described --mean nan", "is not a number"),
+        ("--model own_models:described --std 0", "must be positive"),
+        ("--model own_models:described --kernel cubic", "bicubic"),
+        ("--model own_models:described --device tpu", "cpu, cuda"),
+        ("--model own_models:described --device cuda:63", "There is no device cuda:63"),
+        ("--model own_models:described --weights mine.pth", "loads its own"),
+        ("--model own_models:channel_means", "--size 224"),
+        ("--model own_models:broken", "KeyError: 'no checkpoint'"),
+        ("--model own_models:absent", "has no attribute 'absent'"),
+        ("--model absent:model", "No module named 'absent'"),
+        ("--model test_resnet --weights mine.pth", "Pickled checkpoints are not opened"),
+        ("--model test_resnet --weights absent", "no such file"),
+        ("--model test_resnet --weights mine.safetensors", "not the weights of test_resnet"),
+        ("--model resnet51x --weights mine.safetensors", "no architecture"),
+        ("--model resnet50.absent --weights mine.safetensors", "no architecture"),
+    ],
+)
+def test_a_model_that_cannot_be_used_gets_one_line(command, tmp_path, options, message):
+    (tmp_path / "names.txt").write_text("cat\ndog\n")
+    torch.save(linear_network().state_dict(), "mine.pth")
+    save_model(linear_network(), "mine.safetensors")
+    result = command(f"kp clean {options}")
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert message in result.err
+
+
+def test_help_needs_no_pytorch():
+    code = (
+        "import sys; from eigentilt.cli import run; run(['scan', '--help']); sys.exit('torch' in sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert (result.returncode, "--weights" in result.stdout) == (0, True)

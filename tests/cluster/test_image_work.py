@@ -1,0 +1,82 @@
+import json
+import os
+import signal
+from collections import Counter
+
+import pytest
+from distributed import Client
+from PIL import Image
+
+from eigentilt.cluster.connection import ClusterError, connected
+from eigentilt.cluster.images import _on_worker
+
+LINEAR = ["--model", "own_models:linear", "--size", 24]
+
+
+def records(result):
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+def same(first, second):
+    return records(first) == [pytest.approx(record, abs=1e-4) for record in records(second)]
+
+
+def test_scan_gives_what_one_machine_gives(eigentilt, scheduler, clean, monkeypatch):
+    monkeypatch.chdir(clean.parent)  # the workers have a folder of their own
+    eigentilt("calibrate", "clean", "--out", "d.json", *LINEAR)
+    (clean / "15-broken.png").write_text("no picture")
+    command = ["scan", "clean", "--detector", "d.json", "--model", "own_models:linear", "--json"]
+    here, there = eigentilt(*command), eigentilt(*command, "--scheduler", scheduler)
+    assert (there.status, len(records(there))) == (2, 31)
+    assert same(here, there)
+
+
+def test_attack_writes_the_same_files(eigentilt, scheduler, clean, tmp_path):
+    eigentilt("attack", clean, *LINEAR, "--out", tmp_path / "here")
+    assert (
+        eigentilt("attack", clean, *LINEAR, "--out", tmp_path / "there", "--scheduler", scheduler).status == 0
+    )
+    here, there = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).glob("*.png")}
+        for name in ("here", "there")
+    )
+    assert len(here) > 10
+    assert here == there
+
+
+def test_the_kp_report_is_drawn_on_the_workers(eigentilt, scheduler, clean, tmp_path):
+    command = ["kp", clean / "3.png", *LINEAR, "--json", "--report"]
+    here = eigentilt(*command, tmp_path / "here.html")
+    assert same(here, eigentilt(*command, tmp_path / "there.html", "--scheduler", scheduler))
+    assert str(clean / "3.png") in (tmp_path / "there.html").read_text()
+
+
+def test_a_worker_with_other_weights_is_refused(eigentilt, scheduler, clean):
+    result = eigentilt(
+        "kp", clean, "--model", "own_models:different_everywhere", "--size", 24, "--scheduler", scheduler
+    )
+    assert (result.status, result.out) == (2, "")
+    assert "has other weights" in result.err
+
+
+def test_a_worker_that_sees_another_file_is_refused(scheduler, clean):
+    with connected(scheduler) as client, pytest.raises(ClusterError, match="same paths"):
+        client.submit(_on_worker, None, None, clean, ["0.png"], [1]).result()
+
+
+def test_a_killed_worker_loses_no_image_and_repeats_none(eigentilt, scheduler, clean, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACE_FOLDER", str(tmp_path))
+    with Client(scheduler) as client:
+        client.run(lambda folder: os.environ.update(TRACE_FOLDER=folder), str(tmp_path))
+    Image.new("RGB", (24, 24)).save(clean / "22-black.png")
+    command = ["kp", clean, "--model", "own_models:Traced", "--size", 24, "--json"]
+    here = eigentilt(*command)
+    (tmp_path / "armed").touch()
+    there = eigentilt(*command, "--scheduler", scheduler)
+
+    assert Counter(worker.poll() for worker in scheduler.workers) == {-signal.SIGKILL: 1, None: 1}
+    assert there.status == 0
+    assert [record["file"] for record in records(there)] == sorted(map(str, clean.iterdir()))
+    assert same(here, there)
+    loads = Counter(map(int, (tmp_path / "loads").read_text().split()))
+    assert [loads[worker.pid] for worker in scheduler.workers] == [1, 1]
