@@ -11,8 +11,9 @@ import csv
 from pathlib import Path
 
 from eigentilt.cli.calibrate import calibrate
-from eigentilt.cli.image_run import DEFAULT_MODEL
+from eigentilt.cli.model_options import WitnessOptions
 from eigentilt.io.detectors import SHIPPED
+from eigentilt.io.models import DEFAULT_MODEL
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
@@ -20,4 +21,6 @@ data = parser.parse_args().data
 with (data / "photos.csv").open(encoding="utf-8") as rows:
     photos = [data / "photos" / row["file"] for row in csv.DictReader(rows)][:300]
 description = "Flickr photographs of ImageNet's classes, JPEG, scaled down from 299 × 299"
-raise SystemExit(calibrate(*photos, out=SHIPPED / f"{DEFAULT_MODEL}.json", description=description))
+witness, out = WitnessOptions(model="mobilenetv3_large_100.ra_in1k"), SHIPPED / f"{DEFAULT_MODEL}.json"
+out.unlink(missing_ok=True)  # it may be in a format that calibrate would not replace
+raise SystemExit(calibrate(*photos, out=out, witness=witness, description=description))

@@ -1,5 +1,6 @@
 """The command line: a file per command, loaded only when it is called."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -44,4 +45,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack our arrows and Greek letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

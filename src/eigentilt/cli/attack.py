@@ -2,12 +2,19 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from eigentilt.cli.image_run import Runner, image_files
-from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
+from eigentilt.cli.image_run import Runner, detector_spec, image_files
+from eigentilt.cli.model_options import (
+    USUAL_MODEL,
+    USUAL_STAND_IN,
+    USUAL_WITNESS,
+    ModelOptions,
+    StandInOptions,
+    WitnessOptions,
+)
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
@@ -15,15 +22,19 @@ from eigentilt.report.numbers import counted
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from eigentilt.vision import Attack, Classifier
+    from eigentilt.io.models import ModelSpec
+    from eigentilt.vision import Attack, Classifier, Detector
     from eigentilt.vision.attacks import Outcome
 
 
 def attack(
     *images: Path,
     out: Path,
-    method: Literal["pgd", "fgsm", "deepfool", "cw", "jsma"] = "pgd",
+    method: Literal["pgd", "fgsm", "deepfool", "cw", "jsma", "adaptive"] = "pgd",
+    detector: Path | None = None,
     model: ModelOptions = USUAL_MODEL,
+    witness: WitnessOptions = USUAL_WITNESS,
+    stand_in: StandInOptions = USUAL_STAND_IN,
     budget: str | None = None,
     norm: Literal["linf", "l2"] | None = None,
     confidence: float | None = None,
@@ -43,10 +54,12 @@ def attack(
     out
         A new or empty folder.
     method
-        The attack.
+        The attack. `adaptive` goes through a detector, so as to pass it as well.
+    detector
+        For adaptive, a file from `eigentilt calibrate`: by default the one that ships for the model.
     budget
-        For pgd and fgsm, the largest change of the resized picture, whose values run from 0 to 1: by default
-        4/255 in L∞ and 2 in L2. For jsma, the share of pixels that may change: by default 0.1.
+        For pgd, fgsm and adaptive, the largest change of the resized picture, whose values run from 0 to 1:
+        by default 4/255 in L∞ and 2 in L2. For jsma, the share of pixels that may change: by default 0.1.
     norm
         For pgd, how the budget is measured: by default linf.
     confidence
@@ -54,11 +67,12 @@ def attack(
     theta
         For jsma, how far one step moves a value: by default 0.1.
     steps
-        Gradient steps: by default 10 for pgd and 20 for cw, and at most 50 for deepfool and 200 for jsma.
+        Gradient steps: by default 10 for pgd and 20 for cw, and at most 40 for adaptive, 50 for deepfool and
+        200 for jsma.
     target
         The class index to reach, for all but deepfool. Without it, any other class will do.
     seed
-        For pgd's random start.
+        For pgd's random start, and the zooms that adaptive shows a stand-in.
     scheduler
         The address of a Dask scheduler, whose workers then do the work.
     json
@@ -67,23 +81,28 @@ def attack(
     given = {"budget": _fraction(budget), "theta": _fraction(theta), "norm": norm, "confidence": confidence}
     given |= {"steps": steps, "target": target, "seed": seed}
     files = image_files(images)
+    from eigentilt.io.batches import classifier_of
     from eigentilt.io.manifests import MANIFEST, AttackFolder
     from eigentilt.vision import Attack
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
-    runner = Runner(model.spec(), scheduler)
-    classifier = runner.loaded
-    folder = AttackFolder(out, classifier, {"method": method} | chosen.settings)
-    work = partial(_outcomes, chosen)
+    settings = {"method": method} | chosen.settings
+    runner: Runner[Any]
+    if method == "adaptive":
+        runner, lent = Runner(detector_spec(detector, model, witness), scheduler), stand_in.stated()
+        settings |= {"detector": str(detector or "shipped"), "stand_in": stand_in.model}
+    elif detector or witness != USUAL_WITNESS or stand_in != USUAL_STAND_IN:
+        raise InputError("Only --method adaptive takes a detector, a witness or a stand-in.")
+    else:
+        runner, lent = Runner(model.spec(), scheduler), None
+    classifier = classifier_of(runner.loaded)
+    folder, work = AttackFolder(out, classifier, settings), partial(_outcomes, chosen, lent)
     try:
-        for file, outcome in runner.each_image(files, work, doing="Attacking", batch_size=8):
-            if isinstance(outcome, InputError):
-                entry, line = folder.add_error(file, str(outcome)), f"error   {outcome}"
+        for file, result in runner.each_image(files, work, doing="Attacking", batch_size=8):
+            if isinstance(result, InputError):
+                entry, line = folder.add_error(file, str(result)), f"error   {result}"
             else:
-                entry = folder.add(file, outcome)
-                before, after = map(classifier.described, (outcome.original_label, outcome.label))
-                verdict = "fooled" if outcome.success else "failed"
-                line = f"{verdict}  {file.path}: {before} → {after}, {outcome.confidence:.0%} sure"
+                entry, line = folder.add(file, *result), _line(classifier, file.path, *result)
             print_result(entry if json else line)
     finally:  # an interrupted run keeps what it finished
         folder.write_manifest()
@@ -95,9 +114,38 @@ def attack(
     return UNUSABLE_INPUT if any("error" in entry for entry in folder.entries) else 0
 
 
-def _outcomes(attack: "Attack", model: "Classifier", images: "Tensor") -> list["Outcome"]:
-    # A copy, since a view would be sent from a worker with its whole batch.
-    return [replace(each, image=each.image.to("cpu", copy=True)) for each in attack(model, images)]
+def _outcomes(
+    attack: "Attack", stand_in: "ModelSpec | None", victim: "Classifier | Detector", images: "Tensor"
+) -> list[tuple["Outcome", float | None]]:
+    from eigentilt.io.batches import classifier_of
+
+    model = classifier_of(victim)
+    outcomes = attack(victim, images, _loaded(stand_in, model) if stand_in else None)
+    return [
+        # A copy, since a view would be sent from a worker with its whole batch.
+        (replace(each, image=each.image.to("cpu", copy=True)), _p_value(victim, each))
+        for each in outcomes
+    ]
+
+
+@lru_cache(maxsize=1)
+def _loaded(stand_in: "ModelSpec", model: "Classifier") -> "Classifier":
+    return stand_in.beside(model)
+
+
+def _p_value(victim: "Classifier | Detector", outcome: "Outcome") -> float | None:
+    from eigentilt.vision import Detector
+
+    if not isinstance(victim, Detector):
+        return None
+    return victim.calibration.p_value(victim.read(outcome.image[None])[0].score)
+
+
+def _line(model: "Classifier", path: Path, outcome: "Outcome", p_value: float | None) -> str:
+    before, after = map(model.described, (outcome.original_label, outcome.label))
+    verdict = "fooled" if outcome.success else "failed"
+    line = f"{verdict}  {path}: {before} → {after}, {outcome.confidence:.0%} sure"
+    return line if p_value is None else f"{line}; the detector's p = {p_value:.3f}"
 
 
 def _fraction(text: str | None) -> float | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from eigentilt.cli.image_run import Reader, clean_files, image_files
-from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
+from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable
 from eigentilt.errors import InputError
@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
     from eigentilt.io.folders import ImageFile
 
+WITNESS_ADVICE = (
+    "A witness, a second classifier with the same classes, would catch more. "
+    "For ImageNet's classes, add --witness mobilenetv3_large_100.ra_in1k."
+)
+
 
 def calibrate(
     *images: Path,
     out: Path,
     model: ModelOptions = USUAL_MODEL,
+    witness: WitnessOptions = USUAL_WITNESS,
     method: Literal["probes", "kp"] = "probes",
     attacked: list[Path] | None = None,
     false_alarm_rate: float = 0.05,
@@ -47,6 +53,8 @@ def calibrate(
     """
     if attacked and method != "kp":
         raise InputError("Only --method kp trains on attacked images. The default needs clean ones alone.")
+    if witness != USUAL_WITNESS and method != "probes":
+        raise InputError("--method kp uses no witness.")
     files, attacked_files = clean_files(images, attacked), image_files(attacked) if attacked else None
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
@@ -60,17 +68,18 @@ def calibrate(
             read_calibration(out)
         except InputError as error:
             raise InputError(f"{out}: it exists and is not a detector file. Name another.") from error
-    classifier = model.spec().load()
+    witness_spec, classifier = witness.stated(), model.spec().load()
     reader = Reader(classifier)
 
     def batches(found: Sequence["ImageFile"], doing: str) -> Iterator["Tensor"]:
-        return (image[None].to(device=classifier.device) for _, image in reader.named(found, doing))
+        return (image[None].to(classifier.device) for _, image in reader.named(found, doing))
 
     clean = batches(files, "Calibrating")
     names = ", ".join(path.resolve().name for path in images[:3]) + (", …" if len(images) > 3 else "")
     description = printable(description or names)
     if method == "probes":
-        detector = vision.calibrate(classifier, clean, description=description)
+        second = witness_spec.beside(classifier) if witness_spec else None
+        detector = vision.calibrate(classifier, clean, witness=second, description=description)
     else:
         given = batches(attacked_files, "Training") if attacked_files else None
         with progress_bars() as progress:
@@ -82,8 +91,9 @@ def calibrate(
     save_detector(detector, out)
 
     ranked = len(calibration.scores)
+    networks = classifier.name + (f" with the witness {detector.witness.name}" if detector.witness else "")
     for text in (
-        f"Wrote {out} for {classifier.name}, from {calibration.n_images:,} clean images: "
+        f"Wrote {out} for {networks}, from {calibration.n_images:,} clean images: "
         f"{calibration.n_images - ranked:,} fit the score and {ranked:,} are ranked. "
         f"Dropped {counted(calibration.n_duplicates, 'duplicate')}.",
         f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true rate "
@@ -92,4 +102,6 @@ def calibrate(
         "those, so new images would raise more alarms.",
     ):
         print(paragraph(text))
+    if method == "probes" and not detector.witness:
+        print(paragraph(WITNESS_ADVICE))
     return UNUSABLE_INPUT if reader.unreadable else 0

@@ -5,15 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Reader, clean_files, detector_for, image_files
-from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
+from eigentilt.cli.image_run import Reader, clean_files, detector_spec, image_files
+from eigentilt.cli.model_options import (
+    USUAL_MODEL,
+    USUAL_STAND_IN,
+    USUAL_WITNESS,
+    ModelOptions,
+    StandInOptions,
+    WitnessOptions,
+)
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:
-    from eigentilt.vision import Attack, Evaluation
+    from eigentilt.vision import Attack, Detector, Evaluation
 
 
 def evaluate(
@@ -21,9 +28,12 @@ def evaluate(
     out: Path,
     detector: list[Path] | None = None,
     model: ModelOptions = USUAL_MODEL,
+    witness: WitnessOptions = USUAL_WITNESS,
+    stand_in: StandInOptions = USUAL_STAND_IN,
     labels: Path | None = None,
     suite: str = "all",
     attacked: list[Path] | None = None,
+    adaptive: int | None = None,
     false_alarm_rate: float = 0.05,
     json: bool = False,
 ) -> int:
@@ -46,6 +56,9 @@ def evaluate(
         pgd-8-targeted, with commas between.
     attacked
         A folder of attacked images that you made elsewhere. The option can be repeated.
+    adaptive
+        How many images to attack through each detector, with its witness private and with all known. By
+        default 24, or 0 with `--suite none`.
     false_alarm_rate
         The share of clean images that may be flagged.
     json
@@ -54,7 +67,6 @@ def evaluate(
     files = clean_files(images, attacked)
     elsewhere = {name: image_files([path]) for name, path in _by_name(attacked or []).items()}
     from eigentilt import vision
-    from eigentilt.io.detectors import load_detector
     from eigentilt.io.evaluation_results import results_of
     from eigentilt.io.evaluations import REPORT, EvaluationFolder
     from eigentilt.io.labels import read_labels
@@ -62,18 +74,19 @@ def evaluate(
 
     attacks, folder = _chosen(suite), EvaluationFolder(out)
     true_classes = None if labels is None else read_labels(labels, [file.path for file in files])
-    (first_name, first_path), *others = _by_name(detector).items() if detector else [("shipped", None)]
-    first = detector_for(first_path, model)
-    detectors = {first_name: first} | {name: load_detector(path or "", first.model) for name, path in others}
-    reader = Reader(first.model)
+    stand_in_spec, detectors = stand_in.stated(), _detectors(detector, model, witness)
+    classifier = next(iter(detectors.values())).model
+    reader = Reader(classifier)
     with progress_bars() as progress:
         evaluation = vision.evaluate(
-            first.model,
+            classifier,
             reader.named(files),
             detectors,
             labels=true_classes,
             attacks=attacks,
             attacked={name: reader.named(each) for name, each in elsewhere.items()},
+            adaptive=adaptive,
+            stand_in=stand_in_spec.beside(classifier) if stand_in_spec else None,
             false_alarm_rate=false_alarm_rate,
             store=folder,
             progress=progress,
@@ -88,6 +101,22 @@ def evaluate(
             [item] for item in (*_summary(evaluation), f"Intervals, sizes and ROC curves: {out / REPORT}")
         )
     return UNUSABLE_INPUT if reader.unreadable else 0
+
+
+def _detectors(
+    paths: Sequence[Path] | None, model: ModelOptions, witness: WitnessOptions
+) -> dict[str, "Detector"]:
+    """Among several, the witness's options are for those that have one."""
+    from eigentilt.io.detectors import read_calibration
+
+    def options_for(path: Path) -> WitnessOptions:
+        return witness if len(paths or ()) == 1 or read_calibration(path).witness else USUAL_WITNESS
+
+    if not paths:
+        return {"shipped": detector_spec(None, model, witness).load()}
+    specs = {name: detector_spec(path, model, options_for(path)) for name, path in _by_name(paths).items()}
+    shared = next(iter(specs.values())).model.load()
+    return {name: spec.around(shared) for name, spec in specs.items()}
 
 
 def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
@@ -109,7 +138,7 @@ def _chosen(suite: str) -> dict[str, "Attack"]:
 
 
 def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
-    from eigentilt.report.estimates import HARMLESS_NAMES, value
+    from eigentilt.report.estimates import HARMLESS_NAMES, attackers_knowledge, value
 
     text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'photograph')}."
     if evaluation.n_misclassified:
@@ -133,5 +162,10 @@ def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
     for kind, name in HARMLESS_NAMES.items():
         rows.append([name, "", *(value(r.false_alarms.get(kind), ".0%") + 8 * " " for r in results)])
     yield rows
+    for each in evaluation.adaptive:
+        yield (
+            f"{each.detector}, against an attacker who knows {attackers_knowledge(each)}: "
+            f"{each.through.value:.0%} of {counted(each.through.count, 'image')} fool the model and pass."
+        )
     if not all(result.false_alarms for result in results):
         yield f"The baselines need {1 / rate:.0f} photographs or more for a threshold at that rate."

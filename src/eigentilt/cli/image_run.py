@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from eigentilt.cli.model_options import ModelOptions
+from eigentilt.cli.model_options import ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError, listed, needs_extra
@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths
     from torch import Tensor
 
     from eigentilt.io.batches import Spec
+    from eigentilt.io.detectors import DetectorSpec
     from eigentilt.io.folders import ImageFile
     from eigentilt.vision import Classifier, Detector
 
@@ -134,7 +135,7 @@ class Reader:
                 yield str(file.path), image
 
 
-def detector_for(path: Path | None, options: ModelOptions) -> "Detector":
+def detector_spec(path: Path | None, model: ModelOptions, witness: WitnessOptions) -> "DetectorSpec":
     from eigentilt.io.detectors import DetectorSpec
 
-    return DetectorSpec.read(path, options.spec()).load()
+    return DetectorSpec.read(path, model.spec(), witness.spec())

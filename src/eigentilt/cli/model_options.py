@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from cyclopts import Parameter
 
@@ -30,6 +31,8 @@ class _ClassifierOptions:
     std: str | None = None
     """What they are then divided by, in the same form."""
 
+    flag: ClassVar = "--model"
+
     def spec(self) -> "ModelSpec":
         from eigentilt.io.model_weights import read_class_names
         from eigentilt.io.models import ModelSpec
@@ -41,7 +44,14 @@ class _ClassifierOptions:
             size=_size(self.size),
             mean=_numbers(self.mean),
             std=_numbers(self.std),
+            flag=self.flag,
         )
+
+    def stated(self) -> "ModelSpec | None":
+        """For a network that has no default."""
+        if self.model is None and self != type(self)():
+            raise InputError(f"Name the network that these settings are for, with {self.flag}.")
+        return self.spec() if self.model else None
 
 
 @Parameter(name="*", group="The model (settings left out are the detector's, or else the model's own)")
@@ -69,23 +79,31 @@ class ModelOptions(_ClassifierOptions):
         )
 
 
-def _witness_flag(field: str) -> str:
-    return "witness" if field == "model" else f"witness-{field.replace('_', '-')}"
+def _flag(role: str) -> Callable[[str], str]:
+    return lambda field: role if field == "model" else f"{role}-{field.replace('_', '-')}"
 
 
-@Parameter(name="*", group="The witness", name_transform=_witness_flag)
+@Parameter(name="*", group="The witness", name_transform=_flag("witness"))
 @dataclass(frozen=True, kw_only=True)
 class WitnessOptions(_ClassifierOptions):
     """It is shown the model's pixels on the model's device, so it has no options for files."""
 
     model: str | None = None
-    """A second classifier, named as the model is."""
+    """A second classifier with the same classes, named as the model is. By default the detector's."""
 
-    def spec(self) -> "ModelSpec":
-        return replace(super().spec(), flag="--witness")
+    flag: ClassVar = "--witness"
 
 
-USUAL_MODEL, USUAL_WITNESS = ModelOptions(), WitnessOptions()
+@Parameter(name="*", group="The attacker's stand-in for a private witness", name_transform=_flag("stand-in"))
+@dataclass(frozen=True, kw_only=True)
+class StandInOptions(_ClassifierOptions):
+    model: str | None = None
+    """A classifier with the same classes, named as the model is."""
+
+    flag: ClassVar = "--stand-in"
+
+
+USUAL_MODEL, USUAL_WITNESS, USUAL_STAND_IN = ModelOptions(), WitnessOptions(), StandInOptions()
 
 
 def _size(text: str | None) -> tuple[int, int] | None:

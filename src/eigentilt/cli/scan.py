@@ -1,23 +1,28 @@
 """eigentilt scan"""
 
 from collections import Counter
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Runner, image_files
-from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
+from eigentilt.cli.image_run import Runner, detector_spec, image_files
+from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
+
+if TYPE_CHECKING:
+    from eigentilt.vision import Classifier, Detector, Verdict
 
 
 def scan(
     *images: Path,
     detector: Path | None = None,
     model: ModelOptions = USUAL_MODEL,
+    witness: WitnessOptions = USUAL_WITNESS,
     false_alarm_rate: float = 0.05,
     fail_on_flag: bool = False,
+    report: Path | None = None,
     scheduler: str | None = None,
     json: bool = False,
 ) -> int:
@@ -33,17 +38,21 @@ def scan(
         The share of clean images that may be flagged.
     fail_on_flag
         Exit with status 1 if any image is flagged.
+    report
+        An HTML file to write: the flagged images first, with their reconstructions and labels.
     scheduler
         The address of a Dask scheduler, whose workers then do the work.
     json
         Write one JSON object for each file.
     """
     files = image_files(images)
-    from eigentilt.io.detectors import DetectorSpec
+    from eigentilt.io.atomic import require_report
     from eigentilt.vision import Detector
     from eigentilt.vision.conformal import check_rate
 
-    runner = Runner(DetectorSpec.read(detector, model.spec()), scheduler)
+    if report:
+        require_report(report)
+    runner = Runner(detector_spec(detector, model, witness), scheduler)
     classifier, calibration = runner.loaded.model, runner.loaded.calibration
     check_rate(false_alarm_rate, calibration.n_images)
     source = str(detector or f"shipped for {classifier.name}")
@@ -54,21 +63,17 @@ def scan(
 
     tally: Counter[str] = Counter()
     work = partial(Detector.scan, false_alarm_rate=false_alarm_rate)
-    for file, result in runner.each_image(files, work, doing="Scanning", batch_size=16):
-        record: dict[str, object]
-        if isinstance(result, InputError):
-            verdict, record, line = "error", {"error": str(result)}, str(result)
-        else:
-            verdict = "flagged" if result.flagged else "passed"
-            record = asdict(result) | {
-                "label_name": classifier.class_name(result.label),
-                "calibration": source,
-            }
-            line = f"p = {result.p_value:.3f}  {file.path}: {classifier.described(result.label)}"
-        tally[verdict] += 1
-        print_result(
-            {"file": str(file.path), "verdict": verdict} | record if json else f"{verdict:<8} {line}"
-        )
+    kept: list[tuple[Path, Verdict | InputError]] = []  # only for a report, so that memory stays level
+    try:
+        for file, result in runner.each_image(files, work, doing="Scanning", batch_size=16):
+            record, line = _described(classifier, file.path, result, source)
+            tally[str(record["verdict"])] += 1
+            print_result(record if json else f"{record['verdict']:<8} {line}")
+            if report:
+                kept.append((file.path, result))
+    finally:  # an interrupted run keeps what it finished
+        if report and kept:
+            _write_report(report, runner.loaded, kept, false_alarm_rate, len(files))
 
     screened = len(files) - tally["error"]
     (note if json else print_result)(
@@ -79,3 +84,38 @@ def scan(
     if tally["error"]:
         return UNUSABLE_INPUT
     return GATE_FAILED if fail_on_flag and tally["flagged"] else 0
+
+
+def _described(
+    model: "Classifier", path: Path, result: "Verdict | InputError", source: str
+) -> tuple[dict[str, object], str]:
+    """As a JSON object and as a line of text."""
+    if isinstance(result, InputError):
+        return {"file": str(path), "verdict": "error", "error": str(result)}, str(result)
+    record = {"file": str(path), "verdict": "flagged" if result.flagged else "passed"}
+    line = f"p = {result.p_value:.3f}  {path}: {model.described(result.label)}"
+    if result.suggested_label is not None:
+        line += f"; the probes point to {model.described(result.suggested_label)}"
+    return record | result.with_names(model) | {"calibration": source}, line
+
+
+def _write_report(
+    path: Path,
+    detector: "Detector",
+    results: list[tuple[Path, "Verdict | InputError"]],
+    false_alarm_rate: float,
+    n_files: int,
+) -> None:
+    from eigentilt.io.atomic import write_whole
+    from eigentilt.io.images import preprocessing_of, read_image
+    from eigentilt.report.scan import scan_page
+
+    page = scan_page(
+        detector,
+        [(str(file), result) for file, result in results if not isinstance(result, InputError)],
+        [str(result) for _, result in results if isinstance(result, InputError)],
+        lambda name: read_image(Path(name), preprocessing_of(detector.model)),
+        false_alarm_rate=false_alarm_rate,
+        n_files=n_files,
+    )
+    write_whole(path, page.encode())

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from eigentilt.cli.image_run import detector_for
-from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
+from eigentilt.cli.image_run import detector_spec
+from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.terminal import note, print_result
 from eigentilt.errors import needs_extra
 from eigentilt.service.settings import Settings
@@ -23,6 +23,7 @@ def serve(
     *,
     detector: Path | None = None,
     model: ModelOptions = USUAL_MODEL,
+    witness: WitnessOptions = USUAL_WITNESS,
     host: str = "127.0.0.1",
     port: int = 8000,
     token_file: Path | None = None,
@@ -51,7 +52,7 @@ def serve(
         with needs_extra("serve"):
             from eigentilt.service.server import Service
 
-        screen = detector_for(detector, model)
+        screen = detector_spec(detector, model, witness).load()
         service, calibration = Service(screen, listener, settings), screen.calibration
         with _stopping_on_signal(service.stop):
             print_result(f"Serving {screen.model.name} at {listener.url}/scan. See {listener.url}/docs.")

@@ -10,9 +10,11 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.models import DEFAULT_MODEL, ModelSpec
 from eigentilt.vision import Classifier, Detector
+from eigentilt.vision.classifier import ready
 from eigentilt.vision.detector import Calibration
 
 SHIPPED = Path(__file__).parent / "calibrations"
+OPEN_WITNESS = ModelSpec(flag="--witness")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class _DetectorFile:
     )
 
     format: Literal["eigentilt-detector"]
-    version: Literal[2]
+    version: Literal[3]
     calibration: Calibration
 
 
@@ -30,7 +32,7 @@ _FILE = TypeAdapter(_DetectorFile)
 
 
 def save_detector(detector: Detector, path: str | Path) -> None:
-    contents = _DetectorFile("eigentilt-detector", 2, detector.calibration)
+    contents = _DetectorFile("eigentilt-detector", 3, detector.calibration)
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
 
 
@@ -40,29 +42,48 @@ class DetectorSpec:
 
     calibration: Calibration
     model: ModelSpec
+    witness: ModelSpec | None
 
     @classmethod
-    def read(cls, path: Path | None, model: ModelSpec) -> "DetectorSpec":
-        """The file, or else the one that ships for the model. It supplies what `model` leaves open."""
+    def read(cls, path: Path | None, model: ModelSpec, witness: ModelSpec = OPEN_WITNESS) -> "DetectorSpec":
+        """The file, or else the one that ships for the model. It supplies what the specs leave open."""
         calibration = read_calibration(path or _shipped(model.name or DEFAULT_MODEL))
-        return cls(calibration, model.completed(calibration.model))
+        return cls(calibration, model.completed(calibration.model), _completed(witness, calibration))
 
     def on(self, device: str) -> "DetectorSpec":
         return replace(self, model=self.model.on(device))
 
     def load(self) -> Detector:
-        return Detector(self.model.load(), self.calibration)
+        return self.around(self.model.load())
+
+    def around(self, model: Classifier) -> Detector:
+        """With a model that is loaded already."""
+        return Detector(model, self.calibration, self.witness.beside(model) if self.witness else None)
 
 
-def load_detector(path: str | Path, model: Classifier | str | None = None) -> Detector:
-    """`model` may be a name, by default the file's. That is loaded with the file's pre-processing."""
+def _completed(witness: ModelSpec, calibration: Calibration) -> ModelSpec | None:
+    if calibration.witness:
+        return witness.completed(calibration.witness)
+    if witness != OPEN_WITNESS:
+        raise InputError("The detector was calibrated without a witness. Calibrate again to use one.")
+    return None
+
+
+def load_detector(
+    path: str | Path, model: Classifier | str | None = None, witness: Classifier | str | None = None
+) -> Detector:
+    """Each network may be a name, by default the file's. That is loaded with the file's pre-processing."""
+    calibration = read_calibration(Path(path))
     if model is None or isinstance(model, str):
-        return DetectorSpec.read(Path(path), ModelSpec(model)).load()
-    return Detector(model, read_calibration(Path(path)))
+        model = ModelSpec(model).completed(calibration.model).load()
+    if witness is None or isinstance(witness, str):
+        spec = _completed(replace(OPEN_WITNESS, name=witness), calibration)
+        witness = spec.beside(ready(model)) if spec else None
+    return Detector(model, calibration, witness)
 
 
 def shipped_detector(model: Classifier) -> Detector:
-    """The detector that comes with the package, where there is one for `model`."""
+    """The detector that comes with the package, where there is one for `model`. It loads its witness."""
     return load_detector(_shipped(model.name), model)
 
 
@@ -86,7 +107,7 @@ def read_calibration(path: Path) -> Calibration:
         if "" in problems or "format" in problems:
             cause = "it is not a detector file, or it is cut short. eigentilt calibrate makes one"
         elif "version" in problems:
-            cause = "this eigentilt reads format version 2 only. Upgrade it, or calibrate again"
+            cause = "this eigentilt reads format version 3 only. Upgrade it, or calibrate again"
         else:
             place, problem = next(iter(problems.items()))
             cause = f"it is damaged at {place} ({problem['msg'].rstrip('.')})"

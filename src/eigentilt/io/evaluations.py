@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 
@@ -64,12 +64,12 @@ class EvaluationFolder(Store):
 
     def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
         entry: dict[str, object] = {"facts": asdict(outcome.facts())}
-        attempt = Attempt(outcome.facts(), None)
+        attempt = super().keep_attempt(key, attack, source, outcome)
         if outcome.success:
             file = f"attacked/{_file_name(attack)}/{_file_name(Path(source).stem)}-{key[:12]}.png"
             write_png(self.folder / file, outcome.image)
             entry |= {"file": file, "shape": outcome.image.shape, "digest": digest(outcome.image)}
-            attempt = Attempt(outcome.facts(), outcome.image, file)
+            attempt = replace(attempt, file=file)
         self._put({f"attempt {key}": json.dumps(entry)})
         return attempt
 

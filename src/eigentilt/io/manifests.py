@@ -37,9 +37,10 @@ class AttackFolder:
             "attack": attack,
         }
 
-    def add(self, source: ImageFile, outcome: Outcome) -> dict[str, object]:
+    def add(self, source: ImageFile, outcome: Outcome, p_value: float | None = None) -> dict[str, object]:
+        """`p_value` is the attacked detector's, where there is one."""
         name = self._free_name(source.relative) if outcome.success else None
-        facts = asdict(outcome.facts())
+        facts = asdict(outcome.facts()) | ({} if p_value is None else {"p_value": p_value})
         # The entry comes first, so that an interruption never leaves a file that the manifest lacks.
         self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
         if name:

@@ -37,6 +37,8 @@ class ModelSpec:
     exif_rotation: bool | None = None
     channels: int | None = None
     device: str | None = None
+    otherwise: Preprocessing | None = None
+    """For a network that has no pre-processing of its own."""
     flag: str = "--model"
     """The option that names it, for messages."""
 
@@ -45,9 +47,9 @@ class ModelSpec:
         name = self.name or (architecture_in(recorded.name) if self.weights else recorded.name)
         if not self.name and not self.weights and not is_timm_model(name):
             raise ModelError(
-                f"The detector's classifier \"{name}\" is not one of timm's, and a detector file names "
+                f"The detector's {self.flag[2:]} \"{name}\" is not one of timm's, and a detector file names "
                 f"no code or weights to load. Give {self.flag} and its weights as for calibrate. "
-                "In Python, pass it: load_detector(path, classifier)."
+                "In Python, pass it: load_detector(path, model, witness)."
             )
         if not self.name and names_code(name):
             raise ModelError(f"Name the architecture that {self.weights} belongs to, with {self.flag}.")
@@ -56,6 +58,10 @@ class ModelSpec:
 
     def on(self, device: str) -> "ModelSpec":
         return replace(self, device=device)
+
+    def beside(self, model: Classifier) -> Classifier:
+        """Loaded as a second network, on the model's device."""
+        return replace(self, device=str(model.device or "cpu"), otherwise=model.preprocessing).load()
 
     def load(self) -> Classifier:
         _switch_off_telemetry()
@@ -86,9 +92,8 @@ class ModelSpec:
 
     def _preprocessing(self, base: Classifier) -> Preprocessing:
         stated = _stated({step.name: getattr(self, step.name) for step in fields(Preprocessing)})
-        if "size" not in (steps := _steps(base.preprocessing) | stated):
-            size = "--size" if self.flag == "--model" else f"{self.flag}-size"
-            raise ModelError(f"State the size of the images that {self.name} takes, such as {size} 224.")
+        if "size" not in (steps := _steps(base.preprocessing or self.otherwise) | stated):
+            raise ModelError(f"State the size of the images that {self.name} takes, such as --size 224.")
         return Preprocessing(**steps)
 
 

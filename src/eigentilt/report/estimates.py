@@ -1,6 +1,7 @@
 """How an evaluation's figures are written, on its page and in the terminal."""
 
 from eigentilt.vision.evaluation import Attack, Estimate
+from eigentilt.vision.evaluation.results import AdaptiveResult
 from eigentilt.vision.evaluation.suite import JPEG_QUALITY, NOISE_LEVELS
 
 HARMLESS_NAMES = {
@@ -22,10 +23,14 @@ def interval(estimate: Estimate | None, style: str, times: float = 1) -> str:
     return f"{value(estimate.low, style, times).rstrip('%')}–{value(estimate.high, style, times)}"
 
 
+def attackers_knowledge(result: AdaptiveResult) -> str:
+    return f"all but the witness, with {result.stand_in} in its place" if result.stand_in else "everything"
+
+
 def settings(attack: Attack | None) -> str:
     if attack is None:
         return "made elsewhere"
     shown = {name: setting for name, setting in attack.settings.items() if setting is not None}
-    if attack.method == "fgsm" or shown.get("norm") == "linf":
+    if attack.method in ("fgsm", "adaptive") or shown.get("norm") == "linf":
         shown["budget"] = f"{shown['budget'] * 255:g}/255"
     return ", ".join([attack.method, *(f"{name} {setting}" for name, setting in shown.items())])

@@ -1,14 +1,13 @@
 """The page of (k, p) points: each image's reconstructions, and its class probabilities by rank."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from eigentilt.report.page import chart, colour, data_uri, figure_uri, render
+from eigentilt.report.page import chart, colour, figure_uri, render
+from eigentilt.report.pictures import picture_uri
 from eigentilt.vision import Classifier, KPCurve, KPPoint, reconstruct_rows
-from eigentilt.vision.preprocessing import as_picture
 
 CLASSES_DRAWN = 4
 SHARES_OF_RANKS = (0.01, 0.03, 0.1, 0.3)
@@ -41,7 +40,7 @@ def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Pan
     for rank in sorted(
         {max(round(share * full_rank), 1) for share in SHARES_OF_RANKS} | {point.k, full_rank}
     ):
-        picture = _picture_uri(reconstruct_rows(image[None], rank)[0])
+        picture = picture_uri(reconstruct_rows(image[None], rank)[0])
         probability, label = probabilities[rank].max(dim=0)
         reconstructions.append(Reconstruction(rank, picture, model.described(int(label)), float(probability)))
 
@@ -60,9 +59,3 @@ def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Pan
 
 def kp_page(model: Classifier, panels: Sequence[Panel], errors: Sequence[str] = ()) -> str:
     return render("kp.html", model=model.name, panels=panels, errors=errors)
-
-
-def _picture_uri(image: Tensor) -> str:
-    file = io.BytesIO()
-    as_picture(image).save(file, "JPEG", quality=85)
-    return data_uri("image/jpeg", file.getvalue())

@@ -1,6 +1,5 @@
 """What clients are told. A fact of a verdict reaches them only if it is a field here."""
 
-from dataclasses import asdict
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -13,14 +12,12 @@ class Answer(BaseModel):
     flagged: bool
     label: int = Field(description="The model's class for the very pixels that were screened.")
     label_name: str | None
+    suggested_label: int | None = Field(description="If flagged, the class that the probes point to.")
+    suggested_label_name: str | None
 
     @classmethod
     def of(cls, verdict: Verdict, model: Classifier) -> "Answer":
-        return cls(
-            verdict="flagged" if verdict.flagged else "passed",
-            label_name=model.class_name(verdict.label),
-            **asdict(verdict),
-        )
+        return cls(verdict="flagged" if verdict.flagged else "passed", **verdict.with_names(model))
 
 
 class ScoredAnswer(Answer):

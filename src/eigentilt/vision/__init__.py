@@ -6,7 +6,7 @@ with needs_extra("vision"):
     from eigentilt.vision import attacks
     from eigentilt.vision.calibration import calibrate
     from eigentilt.vision.classifier import Classifier
-    from eigentilt.vision.detector import Detector, Verdict
+    from eigentilt.vision.detector import Detector
     from eigentilt.vision.evaluation import STANDARD_SUITE, Attack, Evaluation, evaluate
     from eigentilt.vision.kp import KPPoint, kp_points
     from eigentilt.vision.kp_curve import KPCurve, kp_curves
@@ -14,6 +14,7 @@ with needs_extra("vision"):
     from eigentilt.vision.preprocessing import Preprocessing
     from eigentilt.vision.pretrained import load_classifier
     from eigentilt.vision.reconstruction import reconstruct_patches, reconstruct_rows
+    from eigentilt.vision.verdict import Verdict
 
 __all__ = [
     "STANDARD_SUITE",

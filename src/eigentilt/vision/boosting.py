@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -10,7 +10,9 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 from eigentilt.vision.classifier import Classifier
-from eigentilt.vision.kp import kp_points
+from eigentilt.vision.kp import KPPoint, kp_points
+from eigentilt.vision.reconstruction import reconstruct_rows
+from eigentilt.vision.verdict import Reading
 
 TREES = 200
 # Votes take few values, and no image is flagged in a tie with too many clean ones. The larger k breaks it.
@@ -19,10 +21,13 @@ TIE_BREAK = 1e-4
 Features = tuple[float, float]
 
 
-def kp_features(model: Classifier, image: Tensor) -> tuple[int, Features]:
-    """The label, then k ÷ height and p. The share carries over to models with other input sizes."""
-    (point,) = kp_points(model, image[None])
-    return point.label, (point.k / image.shape[1], point.p)
+def features_of(point: KPPoint, image: Tensor) -> Features:
+    """k ÷ height and p. The share carries over to models with other input sizes."""
+    return point.k / image.shape[1], point.p
+
+
+def kp_features(model: Classifier, image: Tensor) -> Features:
+    return features_of(kp_points(model, image[None])[0], image)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Stump:
 class KPScorer:
     kind: Literal["kp"]
     trees: tuple[Stump, ...]
+    needs_witness: ClassVar = False
 
     @classmethod
     def fit(cls, clean: Sequence[Features], attacked: Sequence[Features]) -> "KPScorer":
@@ -69,10 +75,15 @@ class KPScorer:
     def score(self, features: Features) -> float:
         return self.vote(features) + TIE_BREAK * features[0]
 
-    def measure(self, model: Classifier, image: Tensor) -> tuple[int, float]:
-        label, features = kp_features(model, image)
-        return label, self.score(features)
+    def read(self, model: Classifier, witness: Classifier | None, image: Tensor) -> Reading:
+        (point,) = kp_points(model, image[None])
+        return Reading(point.label, self.score(features_of(point, image)), point.label_at_k)
 
-    def scores(self, model: Classifier, images: Tensor) -> Tensor:
+    def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         """k is a count, so these have no gradient."""
-        return torch.tensor([self.measure(model, image)[1] for image in images])
+        return torch.tensor([self.score(kp_features(model, image)) for image in images])
+
+    def pictures(self, image: Tensor) -> dict[str, Tensor]:
+        """The reconstructions that a report shows."""
+        ranks = (max(round(share * image.shape[1]), 1) for share in (0.5, 0.1))
+        return {f"{rank} row components": reconstruct_rows(image[None], rank)[0] for rank in ranks}

@@ -52,6 +52,7 @@ class Classifier:
         self._device = device
         self._state: list[object] = []
         self._identities: dict[tuple[object, ...], Identity]
+        self._doubts: dict[torch.Size, tuple[float, float]]
         self._paths: FastPaths
         self.refresh()
 
@@ -81,6 +82,18 @@ class Classifier:
         with torch.set_grad_enabled(inputs.requires_grad):
             return _checked(self._paths.floating(fastest_dtype(), inputs)(inputs))
 
+    @torch.no_grad()
+    def labels(self, images: Tensor, rough: Tensor) -> Tensor:
+        """The float32 labels, given `rough_logits`. Only a margin within their error costs another pass."""
+        labels = rough.argmax(dim=1)
+        if (shape := images.shape[1:]) not in self._doubts:
+            self._doubts[shape] = self._paths.doubt(self._normalised(fixed_pattern(shape).to(images)))
+        least, share = self._doubts[shape]
+        doubt = (share * rough.abs().amax(dim=1)).clamp(min=least)
+        for index in (margins(rough, labels) <= doubt).nonzero()[:, 0].tolist():
+            labels[index] = self.logits(images[index : index + 1]).argmax()
+        return labels
+
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
         """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""
         example = self._normalised(image[None])
@@ -106,7 +119,7 @@ class Classifier:
             _refuse_unusable(self.module)
         state = state_of(self.module)
         if not state or state != self._state:
-            self._state, self._identities = state, {}
+            self._state, self._identities, self._doubts = state, {}, {}
             self._paths = FastPaths(self.module, self._plain)
 
     @torch.no_grad()

@@ -12,6 +12,7 @@ from eigentilt.vision.conformal import LEAST_IMAGES, count_fitted
 from eigentilt.vision.copies import digest, distinct, sketch
 from eigentilt.vision.detector import Calibration, Detector, Scorer
 from eigentilt.vision.tensors import as_images
+from eigentilt.vision.views import shape_for
 
 Images = Tensor | Iterable[Tensor]
 Kept = TypeVar("Kept")
@@ -60,6 +61,7 @@ class CleanSample(Generic[Kept]):
         scores: Iterable[float],
         description: str,
         also_seen: Iterable[Tensor] = (),
+        witness: Classifier | None = None,
     ) -> Detector:
         """`scores` are the ranked images', and `also_seen` the sketches of others that the scorer saw."""
         calibration = Calibration(
@@ -68,8 +70,9 @@ class CleanSample(Generic[Kept]):
             n_duplicates=self._total - len(self.sketches),
             image_shape=self.shape,
             model=model.identity(self.shape),
+            witness=witness.identity(shape_for(witness, self.shape)) if witness else None,
             scorer=scorer,
             scores=tuple(sorted(scores)),
             sketches=torch.stack([*self.sketches, *also_seen]).numpy().astype("<f4").tobytes(),
         )
-        return Detector(model, calibration)
+        return Detector(model, calibration, witness)

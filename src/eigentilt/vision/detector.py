@@ -12,20 +12,12 @@ from eigentilt.vision.boosting import KPScorer
 from eigentilt.vision.classifier import Classifier, ready
 from eigentilt.vision.copies import SKETCH_SIZE, Sources
 from eigentilt.vision.identity import Identity
-from eigentilt.vision.probes import ProbeScorer
+from eigentilt.vision.probe_score import ProbeScorer
 from eigentilt.vision.tensors import as_images
+from eigentilt.vision.verdict import Reading, Verdict
+from eigentilt.vision.views import shape_for
 
 Scorer = ProbeScorer | KPScorer
-
-
-@dataclass(frozen=True)
-class Verdict:
-    label: int
-    """The float32 model's class for the very pixels that were screened."""
-    score: float
-    """Higher is more suspicious."""
-    p_value: float
-    flagged: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +30,7 @@ class Calibration:
     n_duplicates: int
     image_shape: tuple[int, int, int]
     model: Identity
+    witness: Identity | None
     scorer: Scorer = field(metadata={"discriminator": "kind"})
     scores: tuple[float, ...]
     """Of the clean images that the scorer was not fitted on, rising."""
@@ -50,9 +43,14 @@ class Calibration:
             raise InputError(f"A calibration on {self.n_images} images must have {ranked} rising scores.")
         if len(self.sketches) % (4 * SKETCH_SIZE) or len(self.sketches) < 4 * SKETCH_SIZE * self.n_images:
             raise InputError(f"A calibration on {self.n_images} images must have a sketch of each.")
+        if self.scorer.needs_witness != (self.witness is not None):
+            raise InputError("A calibration must record a witness exactly when its score uses one.")
 
     def sources(self) -> Sources:
         return Sources(torch.tensor(np.frombuffer(self.sketches, "<f4").tolist()).view(-1, SKETCH_SIZE))
+
+    def p_value(self, score: float) -> float:
+        return conformal.p_value(score, self.scores)
 
     def rate_interval(self, false_alarm_rate: float = 0.05) -> tuple[float, float]:
         """The 95% interval that the sample's size leaves for this calibration's true rate."""
@@ -62,46 +60,63 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Detector:
-    """It refuses any classifier but the calibration's own."""
+    """It refuses any classifier and any witness but the calibration's own."""
 
     model: Classifier
     calibration: Calibration
+    witness: Classifier | None = None
 
     def __post_init__(self) -> None:
-        self._require_same_model()
+        self._require_same_networks()
 
     def scan(self, images: Tensor, false_alarm_rate: float = 0.05) -> list[Verdict]:
         """A verdict per image. On average over calibrations, at most that share of clean ones is flagged."""
         calibration = self.calibration
         conformal.check_rate(false_alarm_rate, calibration.n_images)
         verdicts = []
-        for label, score in self.measure(images):
-            p_value = conformal.p_value(score, calibration.scores)
-            verdicts.append(Verdict(label, score, p_value, bool(p_value <= false_alarm_rate)))
+        for label, score, suggestion in self.read(images):
+            p_value = calibration.p_value(score)
+            flagged = bool(p_value <= false_alarm_rate)
+            verdicts.append(Verdict(label, score, p_value, flagged, suggestion if flagged else None))
         return verdicts
 
-    def measure(self, images: Tensor) -> list[tuple[int, float]]:
-        """The label and score that each verdict rests on."""
-        return [self.calibration.scorer.measure(self.model, image) for image in self._admitted(images)]
+    def read(self, images: Tensor) -> list[Reading]:
+        """What each verdict rests on."""
+        scorer = self.calibration.scorer
+        return [scorer.read(self.model, self.witness, image) for image in self.admitted(images)]
 
     def score(self, images: Tensor) -> Tensor:
         """The scores of `scan` in float32 throughout, with gradients, so that others can attack them."""
-        return self.calibration.scorer.scores(self.model, self._admitted(images))
+        return self.calibration.scorer.scores(self.model, self.witness, self.admitted(images))
 
-    def _admitted(self, images: Tensor) -> Tensor:
+    def admitted(self, images: Tensor) -> Tensor:
+        """`images`, checked, on the model's device."""
         images, shape = as_images(images), self.calibration.image_shape
         if images.shape[1:] != shape:
             raise InputError(
                 f"The detector was calibrated on images of shape {shape}, not {tuple(images.shape[1:])}. "
                 "Pre-process these the same way."
             )
-        self._require_same_model()
-        return images
+        self._require_same_networks()
+        return images.to(self.model.device)
 
-    def _require_same_model(self) -> None:
-        recorded, given = self.calibration.model, ready(self.model).identity(self.calibration.image_shape)
-        if difference := recorded.difference(given):
-            raise ModelError(
-                f'The detector was calibrated with "{recorded.name}", but this classifier ("{given.name}") '
-                f"has {difference}. Use the same one, or calibrate again."
-            )
+    def _require_same_networks(self) -> None:
+        calibration = self.calibration
+        _require_same("classifier", calibration.model, self.model, calibration.image_shape)
+        if calibration.witness is None:
+            if self.witness is not None:
+                raise ModelError("The detector was calibrated without a witness. Calibrate again to use one.")
+        elif self.witness is None:
+            raise ModelError(f'The detector needs its witness, "{calibration.witness.name}".')
+        else:
+            shape = shape_for(ready(self.witness), calibration.image_shape)
+            _require_same("witness", calibration.witness, self.witness, shape)
+
+
+def _require_same(role: str, recorded: Identity, network: Classifier, shape: tuple[int, ...]) -> None:
+    given = ready(network).identity(shape)
+    if difference := recorded.difference(given):
+        raise ModelError(
+            f'The detector was calibrated with "{recorded.name}", but this {role} ("{given.name}") '
+            f"has {difference}. Use the same one, or calibrate again."
+        )

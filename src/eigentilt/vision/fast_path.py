@@ -18,6 +18,8 @@ Forward = Callable[[Tensor], Tensor]
 LEAST_PARAMETERS = 1_000_000
 # How far a copy's logits may stray, as a share of the largest one.
 ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
+# An attack makes the deciding logits far more sensitive than the others, so their error is many RMS errors.
+ERRORS_IN_A_MARGIN = 50
 
 
 def processor_has(*instructions: str) -> bool:
@@ -82,6 +84,14 @@ class FastPaths:
                         if self._reproduces(with_ranges_of(example, forward), example, torch.int8):
                             self._quantised[key] = forward
         return self._quantised[key]
+
+    def doubt(self, example: Tensor) -> tuple[float, float]:
+        """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
+        forward = self.floating(dtype := fastest_dtype(), example)
+        if forward is self._plain or dtype == torch.float32:
+            return 0.0, 10 * ALLOWED_ERROR[torch.float32]
+        error = (forward(example) - self._plain(example)).square().mean().sqrt()
+        return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype]
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
         example = example[:1].detach()

@@ -31,7 +31,7 @@ def train_kp_detector(
     copies of the other clean images are not used, since the p-values need images that training never saw.
     """
     model = ready(model)
-    clean = CleanSample(clean_images, lambda image: (image.clone(), kp_features(model, image)[1]))
+    clean = CleanSample(clean_images, lambda image: (image.clone(), kp_features(model, image)))
     sources, attacked, unknown = Sources(clean.sketches), [], []
     if attacked_images is None:
         attacked_images = _attacked(model, [image for image, _ in clean.fitted], progress)
@@ -41,7 +41,7 @@ def train_kp_detector(
         if source is None:
             unknown.append(sketch(image))
         if source is None or source < len(clean.fitted):
-            attacked.append(kp_features(model, image)[1])
+            attacked.append(kp_features(model, image))
     if len(attacked) < LEAST_ATTACKED:
         raise InputError(
             f"Training needs at least {LEAST_ATTACKED} attacked images, and has {len(attacked)}. Those made "

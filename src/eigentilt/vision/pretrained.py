@@ -4,18 +4,30 @@ from typing import Any
 
 import timm
 from timm.data import ImageNetInfo, infer_imagenet_subset
+from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.preprocessing import Preprocessing
 
 SOURCES = ("hf-hub:", "hf_hub:", "local-dir:")
+STAND_INS = ("efficientnet_b0.ra_in1k", "resnet18.a1_in1k")
 
 
 def is_timm_model(name: str) -> bool:
     """Whether timm lists it, or it names a source of its own, as in hf-hub:owner/model."""
     listed = name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
     return listed or name.startswith(SOURCES)
+
+
+def stand_in_for(witness: Classifier, model: Classifier) -> Classifier:
+    """What an attacker would try in place of a private witness: a public network, or else the model."""
+    if not (is_timm_model(witness.name) and infer_imagenet_subset(witness.module) == "imagenet-1k"):
+        return model
+    stand_in = load_classifier(next(name for name in STAND_INS if name != witness.name))
+    assert isinstance(stand_in.module, nn.Module)
+    stand_in.module.to(model.device)
+    return stand_in
 
 
 def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) -> Classifier:

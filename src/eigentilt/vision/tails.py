@@ -42,8 +42,3 @@ class Tail:
         knots, surprises = values.new_tensor(self.knots), values.new_tensor(self.surprises)
         piece = torch.bucketize(values.detach().contiguous(), knots[1:-1])
         return surprises[piece] + (values - knots[piece]) * (surprises.diff() / knots.diff())[piece]
-
-
-def combined_score(tails: tuple[Tail, ...], signals: Tensor) -> Tensor:
-    """The rarer of an image's signals: either kind of attack is enough."""
-    return torch.stack([tail(column) for tail, column in zip(tails, signals.T, strict=True)]).amax(dim=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from eigentilt.vision.attacks.adaptive import adaptive
 from eigentilt.vision.attacks.cw import cw
 from eigentilt.vision.attacks.deepfool import deepfool
 from eigentilt.vision.attacks.fgsm import fgsm
@@ -10,7 +11,7 @@ from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.pgd import pgd
 
 METHODS: dict[str, Callable[..., list[Outcome]]] = {
-    method.__name__: method for method in (deepfool, cw, jsma, fgsm, pgd)
+    method.__name__: method for method in (deepfool, cw, jsma, fgsm, pgd, adaptive)
 }
 
-__all__ = ["METHODS", "Outcome", "cw", "deepfool", "fgsm", "jsma", "pgd"]
+__all__ = ["METHODS", "Outcome", "adaptive", "cw", "deepfool", "fgsm", "jsma", "pgd"]

@@ -67,6 +67,20 @@ class DetectorResult:
 
 
 @dataclass(frozen=True)
+class AdaptiveResult:
+    """The adaptive attack on one detector, in one setting."""
+
+    detector: str
+    setting: str
+    """`private`: the attacker has `stand_in` in place of the witness. `known`: the attacker has it all."""
+    stand_in: str | None
+    attack: Attack
+    fooled: Estimate
+    through: Estimate
+    """The share of the sample that both fools the model and passes."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     model: str
     false_alarm_rate: float
@@ -77,4 +91,5 @@ class Evaluation:
     """Images, each with the reason."""
     attacks: dict[str, AttackResult]
     detectors: dict[str, DetectorResult]
+    adaptive: list[AdaptiveResult]
     records: list[Record] = field(repr=False)

@@ -1,11 +1,10 @@
 """The evaluation itself: attack, score, and summarise."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 
-import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
@@ -13,8 +12,9 @@ from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import judge
 from eigentilt.vision.classifier import Classifier, ready
 from eigentilt.vision.conformal import check_rate, require_share
-from eigentilt.vision.copies import digest
 from eigentilt.vision.detector import Detector
+from eigentilt.vision.evaluation.adaptive import SAMPLE, sample_of, sieges
+from eigentilt.vision.evaluation.attempts import CHUNK, Unscored, attempts_on, chunks
 from eigentilt.vision.evaluation.photographs import (
     Admission,
     Labels,
@@ -29,10 +29,6 @@ from eigentilt.vision.evaluation.store import Store
 from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE, Attack
 from eigentilt.vision.progress import Progress, unwatched
 
-CHUNK = 8  # photographs; an interruption loses at most one attack on these
-
-Unscored = list[tuple[Record, Tensor | None]]
-
 
 def evaluate(
     model: Classifier,
@@ -42,6 +38,9 @@ def evaluate(
     labels: Labels | None = None,
     attacks: Mapping[str, Attack] = STANDARD_SUITE,
     attacked: Mapping[str, NamedImages] | None = None,
+    adaptive: int | None = None,
+    stand_in: Classifier | None = None,
+    baselines: bool = True,
     false_alarm_rate: float = 0.05,
     store: Store | None = None,
     progress: Progress = unwatched,
@@ -50,11 +49,16 @@ def evaluate(
 
     A detector may be any function from a batch of images to scores, higher when more suspicious. With
     `labels`, only correctly classified images are attacked. `attacked` names sets that were made elsewhere.
+    Each detector from `calibrate` also meets the adaptive attack, on `adaptive` images: by default 24, unless
+    `attacks` is empty. `stand_in` is the network that the attacker has in place of a private witness.
     """
     model, store, attacked = ready(model), store or Store(), {} if attacked is None else attacked
-    rivals = contenders(model, {} if detectors is None else detectors)
+    rivals = contenders(model, {} if detectors is None else detectors, baselines)
     _check_kinds(attacks, attacked, store)
     _check_rivals(model, rivals, false_alarm_rate)
+    if (adaptive := (SAMPLE if attacks else 0) if adaptive is None else adaptive) < 0:
+        raise InputError(f"The adaptive attack takes a count of images, 0 or more, not {adaptive}.")
+    planned = list(sieges(rivals, stand_in)) if adaptive else []
     admission = Admission(rivals)
     given = labelled(photographs_in(images, model), labels)
     if not (photographs := admission.clean(given)):
@@ -78,7 +82,13 @@ def evaluate(
         by_kind[batch[0][0].kind] += [record for record, _ in batch]
         progress("Evaluating", sum(map(len, by_kind.values())), total)
 
-    from eigentilt.vision.evaluation.summary import attack_result, detector_result
+    sample, besieged = sample_of(correct, adaptive), [list[Record]() for _ in planned]
+    for siege, records in zip(planned, besieged, strict=True):
+        for record in siege.records(sample, false_alarm_rate, store):
+            records.append(record)
+            progress("Attacking the detector", sum(map(len, besieged)), len(planned) * len(sample))
+
+    from eigentilt.vision.evaluation.summary import adaptive_result, attack_result, detector_result
 
     return Evaluation(
         model=model.name,
@@ -88,42 +98,39 @@ def evaluate(
         left_out=admission.left_out,
         attacks={name: attack_result(attacks.get(name), by_kind[name]) for name in (*attacks, *attacked)},
         detectors={rival.name: detector_result(rival, by_kind, false_alarm_rate) for rival in rivals},
-        records=[record for records in by_kind.values() for record in records],
+        adaptive=list(map(adaptive_result, planned, besieged)),
+        records=[record for records in (*by_kind.values(), *besieged) for record in records],
     )
 
 
 def _check_kinds(attacks: object, attacked: object, store: object) -> None:
     if not isinstance(attacks, Mapping) or not all(isinstance(each, Attack) for each in attacks.values()):
         raise InputError('Name each attack, as in attacks={"weak": vision.Attack("pgd", budget=1 / 255)}.')
+    if any(each.method == "adaptive" for each in attacks.values()):
+        raise InputError("The adaptive attack is made for each detector. Ask for it with adaptive=count.")
     if not isinstance(attacked, Mapping):
         raise InputError('Name each set of attacked images, as in attacked={"mine": images}.')
     if not isinstance(store, Store):
         raise InputError(
             "To keep the work, pass store=EvaluationFolder(path), from eigentilt.io.evaluations."
         )
-    kinds = [*HARMLESS, *attacks, *attacked]
+    kinds = [*HARMLESS, "adaptive-private", "adaptive-known", *attacks, *attacked]
     if repeated := [kind for kind in kinds if kinds.count(kind) > 1]:
         raise InputError(f'"{repeated[0]}" names two sets of images. Give the attacked ones another name.')
 
 
 def _check_rivals(model: Classifier, rivals: Sequence[Contender], rate: float) -> None:
     require_share(rate)
-    for calibration in (rival.calibration for rival in rivals if rival.calibration):
-        check_rate(rate, calibration.n_images)
-        Detector(model, calibration)  # refuses another model's
-
-
-def _chunks(photographs: list[Photograph]) -> Iterator[tuple[list[Photograph], Tensor]]:
-    for start in range(0, len(photographs), CHUNK):
-        chunk = photographs[start : start + CHUNK]
-        yield chunk, torch.stack([photograph.image for photograph in chunk])
+    for detector in (rival.detector for rival in rivals if rival.detector):
+        check_rate(rate, detector.calibration.n_images)
+        replace(detector, model=model)  # refuses another model's
 
 
 def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> list[Photograph]:
     if photographs[0].label is None:
         return photographs
     correct = []
-    for chunk, images in _chunks(photographs):
+    for chunk, images in chunks(photographs):
         logits = model.logits(images)
         labels, last = logits.argmax(dim=1).tolist(), logits.shape[1] - 1
         if odd := [each for each in chunk if each.label not in range(last + 1)]:
@@ -145,31 +152,17 @@ def _unscored(
     store: Store,
 ) -> Iterator[Unscored]:
     """Batches of one kind each. All kinds come early, so that a faulty setting shows at once."""
-    clean_chunks, correct_chunks = _chunks(photographs), _chunks(correct)
+    clean_chunks, correct_chunks = chunks(photographs), chunks(correct)
     for chunk, _ in clean_chunks:
         for kind, change in HARMLESS.items():
             yield [(Record(kind, each.name), change(each.image)) for each in chunk]
         if to_attack := next(correct_chunks, None):
             for name, attack in attacks.items():
-                yield _attacked(model, name, attack, *to_attack, store)
+                settings = json.dumps(asdict(attack), sort_keys=True)
+                yield attempts_on(*to_attack, name, partial(attack, model), settings, store)
     for name, pairs in foreign.items():
         for start in range(0, len(pairs), CHUNK):
             yield [_judged(model, name, *pair) for pair in pairs[start : start + CHUNK]]
-
-
-def _attacked(
-    model: Classifier, name: str, attack: Attack, chunk: list[Photograph], images: Tensor, store: Store
-) -> Unscored:
-    settings = json.dumps(asdict(attack), sort_keys=True)
-    keys = [hashlib.sha256(f"{settings} {digest(image)}".encode()).hexdigest() for image in images]
-    attempts = {place: attempt for place, key in enumerate(keys) if (attempt := store.attempt(key))}
-    if missing := [place for place in range(len(chunk)) if place not in attempts]:
-        for place, outcome in zip(missing, attack(model, images[missing]), strict=True):
-            attempts[place] = store.keep_attempt(keys[place], name, chunk[place].name, outcome)
-    return [
-        (Record(name, chunk[place].name, attempt.file, attempt.facts), attempt.image)
-        for place, attempt in sorted(attempts.items())
-    ]
 
 
 def _judged(

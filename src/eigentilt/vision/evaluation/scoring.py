@@ -26,7 +26,11 @@ class Contender:
     function: ScoringFunction
     key: str | None = None
     """What its scores are kept under. A user's function has none, since an edit to it could not be seen."""
-    calibration: Calibration | None = None
+    detector: Detector | None = None
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.detector.calibration if self.detector else None
 
     def scores(self, images: list[Tensor], store: Store) -> list[float]:
         if self.key is None:
@@ -53,22 +57,24 @@ class Contender:
         return scores.tolist()
 
 
-def contenders(model: Classifier, detectors: Mapping[str, Detector | ScoringFunction]) -> list[Contender]:
+def contenders(
+    model: Classifier, detectors: Mapping[str, Detector | ScoringFunction], with_baselines: bool
+) -> list[Contender]:
     if not isinstance(detectors, Mapping):
         raise InputError('Give each detector a name: detectors={"mine": detector}.')
     if taken := detectors.keys() & BASELINES.keys():
         raise InputError(f'"{min(taken)}" is the name of a baseline. Give the detector another.')
     own = [_contender(name, detector) for name, detector in detectors.items()]
-    return own + [Contender(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
+    others = [Contender(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
+    return own + others if with_baselines else own
 
 
 def _contender(name: str, detector: Detector | ScoringFunction) -> Contender:
     if isinstance(detector, Detector):
         calibration = detector.calibration
-        key = hashlib.sha256(repr((calibration.model, calibration.scorer)).encode()).hexdigest()
-        return Contender(
-            name, lambda images: [score for _, score in detector.measure(images)], key, calibration
-        )
+        settings = repr((calibration.model, calibration.witness, calibration.scorer))
+        key = hashlib.sha256(settings.encode()).hexdigest()
+        return Contender(name, lambda images: [each.score for each in detector.read(images)], key, detector)
     if not callable(detector):
         raise InputError(f'"{name}" is a {type(detector).__name__}, not a detector or a scoring function.')
     return Contender(name, detector)

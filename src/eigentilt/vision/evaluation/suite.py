@@ -17,6 +17,7 @@ from eigentilt.vision.attacks.levels import LEVELS, to_levels
 from eigentilt.vision.attacks.pgd import BALLS
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.copies import digest
+from eigentilt.vision.detector import Detector
 from eigentilt.vision.preprocessing import as_picture, as_tensor
 
 NOISE_LEVELS, JPEG_QUALITY = 8, 75
@@ -34,22 +35,25 @@ class Attack:
         object.__setattr__(self, "method", method)
         object.__setattr__(self, "settings", _completed(method, settings))
 
-    def __call__(self, model: Classifier, images: Tensor) -> list[Outcome]:
-        settings = self.settings
+    def __call__(
+        self, victim: Classifier | Detector, images: Tensor, stand_in: Classifier | None = None
+    ) -> list[Outcome]:
+        """The adaptive attack takes a detector, and maybe a stand-in. The others take a model."""
+        settings = self.settings | ({} if stand_in is None else {"stand_in": stand_in})
         if settings.get("target") == "random":
-            logits = model.logits(images)
+            logits = (victim.model if isinstance(victim, Detector) else victim).logits(images)
             steps = torch.tensor([_random(image).integers(1, logits.shape[1]) for image in images])
             settings = settings | {"target": (logits.argmax(dim=1).cpu() + steps) % logits.shape[1]}
-        return METHODS[self.method](model, images, **settings)
+        return METHODS[self.method](victim, images, **settings)
 
 
 def _completed(method: str, settings: dict[str, Any]) -> dict[str, Any]:
     if method not in METHODS:
         raise InputError(f'There is no attack "{method}". Choose from {", ".join(METHODS)}.')
     parameters: Sequence[inspect.Parameter] = list(inspect.signature(METHODS[method]).parameters.values())
-    # An attack counts only as a saved file, so `rounded` is not on offer.
+    # An attack counts only as a saved file, so `rounded` is not on offer; and a network is not a setting.
     defaults = {
-        parameter.name: parameter.default for parameter in parameters[2:] if parameter.name != "rounded"
+        each.name: each.default for each in parameters[2:] if each.name not in ("rounded", "stand_in")
     }
     if unknown := settings.keys() - defaults.keys():
         raise InputError(f"{method} takes no {min(unknown)}. Its settings are {', '.join(defaults)}.")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from eigentilt.vision.conformal import p_value
 from eigentilt.vision.evaluation import estimates
-from eigentilt.vision.evaluation.results import AttackResult, DetectorResult, Record
+from eigentilt.vision.evaluation.adaptive import ATTACK, Siege
+from eigentilt.vision.evaluation.results import AdaptiveResult, AttackResult, DetectorResult, Record
 from eigentilt.vision.evaluation.scoring import Contender
 from eigentilt.vision.evaluation.suite import CLEAN, HARMLESS, Attack
 
@@ -42,6 +43,13 @@ def detector_result(contender: Contender, by_kind: dict[str, list[Record]], rate
         caught={kind: estimate for kind, estimate in shares.items() if kind not in HARMLESS},
         false_alarms={kind: estimate for kind, estimate in shares.items() if kind in HARMLESS},
     )
+
+
+def adaptive_result(siege: Siege, records: Sequence[Record]) -> AdaptiveResult:
+    name, stand_in = siege.rival.name, siege.stand_in.name if siege.stand_in else None
+    fooled = estimates.share([name in record.scores for record in records])
+    through = estimates.share([not record.flagged.get(name, True) for record in records])
+    return AdaptiveResult(name, siege.setting, stand_in, ATTACK, fooled, through)
 
 
 def _without(sorted_scores: list[float], own: float | None) -> list[float]:

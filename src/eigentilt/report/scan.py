@@ -1,0 +1,73 @@
+"""A scan's page: the flagged images first, each with its reconstructions and the labels they get."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.report.page import render
+from eigentilt.report.pictures import picture_uri
+from eigentilt.vision import Classifier, Detector, Verdict
+from eigentilt.vision.views import witness_logits
+
+# Pictures take some 60 kB an image, so past these counts a verdict gets a line in a table.
+MOST_FLAGGED, MOST_PASSED = 500, 24
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    picture: str
+    answers: dict[str, str]
+    """By who gave them."""
+
+
+def scan_page(
+    detector: Detector,
+    verdicts: Sequence[tuple[str, Verdict]],
+    errors: Sequence[str],
+    image_named: Callable[[str], Tensor],
+    *,
+    false_alarm_rate: float,
+    n_files: int,
+) -> str:
+    """`n_files` is more than the verdicts and the errors where a scan was interrupted."""
+
+    def figures(name: str) -> list[Figure]:
+        try:
+            return _figures(detector, detector.admitted(image_named(name)[None])[0])
+        except InputError:  # the file has gone since it was screened
+            return []
+
+    ordered = sorted(verdicts, key=lambda pair: -pair[1].score)
+    flagged, passed = ([pair for pair in ordered if pair[1].flagged == wanted] for wanted in (True, False))
+    return render(
+        "scan.html",
+        detector=detector,
+        rate=false_alarm_rate,
+        groups=[("Flagged", flagged, MOST_FLAGGED), ("Passed", passed, MOST_PASSED)],
+        n_flagged=len(flagged),
+        n_screened=len(verdicts),
+        n_unfinished=n_files - len(verdicts) - len(errors),
+        errors=errors,
+        figures=figures,
+    )
+
+
+def _figures(detector: Detector, image: Tensor) -> list[Figure]:
+    model, figures = detector.model, []
+    logits = model.logits(image[None])
+    answers = {"Model": _answer(model, logits)}
+    if detector.witness:
+        answers["Witness"] = _answer(model, witness_logits(detector.witness, image[None], logits.shape[1]))
+    figures.append(Figure("As screened", picture_uri(image), answers))
+    for title, picture in detector.calibration.scorer.pictures(image).items():
+        answer = _answer(model, model.rough_logits(picture[None]))
+        figures.append(Figure(title, picture_uri(picture), {"Model": answer}))
+    return figures
+
+
+def _answer(model: Classifier, logits: Tensor) -> str:
+    probability, label = logits[0].softmax(dim=0).max(dim=0)
+    return f"{model.described(int(label))}, {float(probability):.0%}"

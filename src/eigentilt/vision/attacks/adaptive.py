@@ -1,0 +1,106 @@
+"""An attack through the whole detector: fool the model, and look clean while doing so."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from eigentilt.errors import InputError
+from eigentilt.vision.attacks.balls import LinfBall
+from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.levels import per_image, to_levels
+from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.attacks.tangent import require_gradients
+from eigentilt.vision.classifier import Classifier, ready
+from eigentilt.vision.detector import Detector
+from eigentilt.vision.probe_score import ProbeScorer
+from eigentilt.vision.tensors import margins, without_labels
+from eigentilt.vision.views import Views, witness_logits
+
+STEPS = 40
+MOMENTUM = 0.8
+SOFTNESS = 0.3
+LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too
+TRANSFER = 0.4  # the share of the change in a stand-in's logits that a private witness is expected to follow
+JITTER = 0.1  # of the picture's side
+FIRST_STEP = 0.5
+
+
+def adaptive(
+    detector: Detector,
+    images: Tensor,
+    budget: float = LinfBall.DEFAULT_BUDGET,
+    *,
+    steps: int = STEPS,
+    stand_in: Classifier | None = None,
+    target: Target = None,
+    seed: int = 0,
+) -> list[Outcome]:
+    """Descend on the detector's own score within an L∞ `budget`, through the reconstructions.
+
+    With `stand_in`, the attacker has that network in place of the witness, which is never consulted.
+    A success fools the model. Whether it also passes is for `detector.scan` to say.
+    """
+    require_steps(steps)
+    if not isinstance(detector, Detector) or not isinstance(detector.calibration.scorer, ProbeScorer):
+        raise InputError("The adaptive attack needs a detector from calibrate; (k, p) has no gradient.")
+    if stand_in is not None and detector.witness is None:
+        raise InputError("A stand-in takes the place of a witness, and this detector has none.")
+    scorer, witness = detector.calibration.scorer, detector.witness if stand_in is None else ready(stand_in)
+    clean_scores = detector.calibration.scores
+    # With the real score in hand, there is nothing to gain below that of a typical clean image.
+    enough = clean_scores[len(clean_scores) // 2] if stand_in is None else -math.inf
+
+    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+        batch = detector.admitted(batch)
+        if witness:
+            require_gradients(witness, batch[0])
+        ball, random = LinfBall(batch, budget), torch.Generator().manual_seed(seed % 2**63)
+        start = Views.of(scorer.probe, model, witness, batch)
+        targets = _easiest(start, goal.labels) if goal.targets is None else goal.targets
+
+        def views(attempts: Tensor, rows: Tensor) -> Views:
+            if stand_in is None or start.witness is None:
+                return Views.of(scorer.probe, model, witness, attempts)
+            # What fools a stand-in under any small zoom carries over best, and then only in part.
+            seen = witness_logits(stand_in, _zoomed(attempts, random), start.image.shape[1])
+            expected = start.witness[rows].lerp(seen, TRANSFER)
+            return replace(Views.of(scorer.probe, model, None, attempts), witness=expected)
+
+        attempts, best, velocity = ball.project(batch), ball.project(batch), torch.zeros_like(batch)
+        lowest = start.image.new_full((len(batch),), math.inf)
+        for step in range(steps):
+            if not len(rows := (lowest > enough).nonzero()[:, 0]):
+                break
+            with torch.enable_grad():
+                rounded = to_levels(attempts[rows]).requires_grad_()
+                seen = views(rounded, rows)
+                signals, lead = seen.signals(targets[rows]), margins(seen.image, targets[rows])
+                loss = scorer.score(signals, SOFTNESS) + (2 * LEAD - lead).relu()
+                gradient = torch.autograd.grad(loss.sum(), rounded)[0].nan_to_num(0, 0, 0)
+            scores = scorer.score(signals).where(lead > LEAD, math.inf)
+            better = (scores < lowest[rows]) | lowest[rows].isinf()
+            lowest[rows[better]], best[rows[better]] = scores[better], rounded[better]
+            sizes = per_image(gradient.abs().mean(dim=(1, 2, 3)).clamp(min=1e-30))
+            velocity[rows] = MOMENTUM * velocity[rows] + gradient / sizes
+            attempts = ball.project(attempts - FIRST_STEP * budget * (1 - step / steps) * velocity.sign())
+        return best.to(goal.labels.device)
+
+    return in_batches(search, detector.model, images, target)
+
+
+def _easiest(views: Views, labels: Tensor) -> Tensor:
+    """The wrong class that the views together find the most plausible."""
+    total = views.image + views.probe + (0 if views.witness is None else 2 * views.witness)
+    return without_labels(total, labels).argmax(dim=1)
+
+
+def _zoomed(images: Tensor, random: torch.Generator) -> Tensor:
+    height, width = images.shape[2:]
+    top, bottom, left, right = (torch.rand(4, generator=random) * JITTER / 2).tolist()
+    rows = slice(round(top * height), height - round(bottom * height))
+    columns = slice(round(left * width), width - round(right * width))
+    return functional.interpolate(images[:, :, rows, columns], (height, width), mode="bilinear")

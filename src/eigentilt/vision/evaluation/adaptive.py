@@ -1,0 +1,59 @@
+"""How many images get past a detector when the attacker knows it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.copies import digest
+from eigentilt.vision.detector import Detector
+from eigentilt.vision.evaluation.attempts import attempts_on, chunks
+from eigentilt.vision.evaluation.photographs import Photograph
+from eigentilt.vision.evaluation.results import Record
+from eigentilt.vision.evaluation.scoring import Contender
+from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.suite import Attack
+from eigentilt.vision.pretrained import stand_in_for
+from eigentilt.vision.probe_score import ProbeScorer
+from eigentilt.vision.views import shape_for
+
+SAMPLE = 24
+ATTACK = Attack("adaptive")
+
+
+@dataclass(frozen=True)
+class Siege:
+    """The adaptive attack on one detector. With a stand-in, the attacker lacks the witness."""
+
+    rival: Contender
+    detector: Detector
+    stand_in: Classifier | None
+
+    @property
+    def setting(self) -> str:
+        return "known" if self.stand_in is None else "private"
+
+    def records(self, sample: list[Photograph], rate: float, store: Store) -> Iterator[Record]:
+        name, calibration = self.rival.name, self.detector.calibration
+        lent = self.stand_in and self.stand_in.identity(shape_for(self.stand_in, calibration.image_shape))
+        key = f"{ATTACK} {self.rival.key} {calibration.scores} {lent}"
+        attack = partial(ATTACK, self.detector, stand_in=self.stand_in)
+        for chunk in chunks(sample):
+            for record, image in attempts_on(*chunk, f"adaptive-{self.setting}", attack, key, store):
+                if image is not None:
+                    (record.scores[name],) = self.rival.scores([image], store)
+                    record.flagged[name] = calibration.p_value(record.scores[name]) <= rate
+                yield record
+
+
+def sieges(rivals: Sequence[Contender], stand_in: Classifier | None) -> Iterator[Siege]:
+    for rival in rivals:
+        if (detector := rival.detector) and isinstance(detector.calibration.scorer, ProbeScorer):
+            if detector.witness:
+                yield Siege(rival, detector, stand_in or stand_in_for(detector.witness, detector.model))
+            yield Siege(rival, detector, None)
+
+
+def sample_of(photographs: list[Photograph], count: int) -> list[Photograph]:
+    """Ordering by hash is a shuffle that a resumed run repeats."""
+    return sorted(photographs, key=lambda photograph: digest(photograph.image))[:count]

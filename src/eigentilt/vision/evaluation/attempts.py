@@ -1,0 +1,43 @@
+"""Attacks on photographs, taken from the store where it has them."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from eigentilt.vision.attacks import Outcome
+from eigentilt.vision.copies import digest
+from eigentilt.vision.evaluation.photographs import Photograph
+from eigentilt.vision.evaluation.results import Record
+from eigentilt.vision.evaluation.store import Store
+
+CHUNK = 8  # photographs; an interruption loses at most one attack on these
+
+Unscored = list[tuple[Record, Tensor | None]]
+
+
+def chunks(photographs: list[Photograph]) -> Iterator[tuple[list[Photograph], Tensor]]:
+    for start in range(0, len(photographs), CHUNK):
+        chunk = photographs[start : start + CHUNK]
+        yield chunk, torch.stack([photograph.image for photograph in chunk])
+
+
+def attempts_on(
+    chunk: list[Photograph],
+    images: Tensor,
+    name: str,
+    attack: Callable[[Tensor], list[Outcome]],
+    settings: str,
+    store: Store,
+) -> Unscored:
+    """`settings` must state all that the attack's result depends on, besides the model and the image."""
+    keys = [hashlib.sha256(f"{settings} {digest(image)}".encode()).hexdigest() for image in images]
+    attempts = {place: attempt for place, key in enumerate(keys) if (attempt := store.attempt(key))}
+    if missing := [place for place in range(len(chunk)) if place not in attempts]:
+        for place, outcome in zip(missing, attack(images[missing]), strict=True):
+            attempts[place] = store.keep_attempt(keys[place], name, chunk[place].name, outcome)
+    return [
+        (Record(name, chunk[place].name, attempt.file, attempt.facts), attempt.image)
+        for place, attempt in sorted(attempts.items())
+    ]

@@ -1,0 +1,35 @@
+"""The probe: an image mirrored in its own leading patch components."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn import functional
+
+from eigentilt.vision.reconstruction import reconstruct_patches
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What the leading components leave over is not dropped but negated, and the picture moves by a pixel.
+
+    Harmless noise is as harmless with either sign, so a clean image keeps its logits. The part of an attack
+    that lies in the left-over now works against the rest, and the move misaligns that rest.
+    """
+
+    rank: int
+    size: int
+    stride: int
+
+    @classmethod
+    def for_shape(cls, shape: tuple[int, ...]) -> "Probe":
+        """A quarter of the components. Small images get smaller patches, so as to have enough of them."""
+        channels, side = shape[0], min(shape[1:])
+        size = 8 if side >= 96 else min(side, 4)
+        return cls(rank=channels * size * size // 4, size=size, stride=size // 2)
+
+    def reconstruction(self, images: Tensor) -> Tensor:
+        return reconstruct_patches(images, self.rank, self.size, self.stride)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        mirrored = (2 * self.reconstruction(images) - images).clamp(0, 1)
+        return functional.pad(mirrored, (1, 0, 1, 0), mode="reflect")[..., :-1, :-1]
