@@ -4,7 +4,7 @@ import argparse
 import csv
 from pathlib import Path
 
-PARTS = {"tuning": slice(300, 450), "reported": slice(450, 650)}
+PARTS = {"calibration": slice(0, 300), "tuning": slice(300, 450), "reported": slice(450, 650)}
 
 
 def parse_photos(description, count, add_options=None):
@@ -17,8 +17,21 @@ def parse_photos(description, count, add_options=None):
     if add_options:
         add_options(parser)
     options = parser.parse_args()
-    with (options.data / "photos.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))[PARTS[options.part]][: options.count]
-    options.paths = [options.data / "photos" / row["file"] for row in rows]
-    options.labels = [int(row["label"]) for row in rows]
+    options.paths, options.labels = photos_of(options.data, options.part, options.count)
     return options
+
+
+def photos_of(data, part, count=None):
+    with (data / "photos.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))[PARTS[part]][:count]
+    return [data / "photos" / row["file"] for row in rows], [int(row["label"]) for row in rows]
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_head(*cells):
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

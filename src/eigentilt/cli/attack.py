@@ -67,7 +67,7 @@ def attack(
     theta
         For jsma, how far one step moves a value: by default 0.1.
     steps
-        Gradient steps: by default 10 for pgd and 20 for cw, and at most 40 for adaptive, 50 for deepfool and
+        Gradient steps: by default 10 for pgd and 20 for cw, and at most 30 for adaptive, 50 for deepfool and
         200 for jsma.
     target
         The class index to reach, for all but deepfool. Without it, any other class will do.

@@ -65,7 +65,7 @@ def scan(
     work = partial(Detector.scan, false_alarm_rate=false_alarm_rate)
     kept: list[tuple[Path, Verdict | InputError]] = []  # only for a report, so that memory stays level
     try:
-        for file, result in runner.each_image(files, work, doing="Scanning", batch_size=16):
+        for file, result in runner.each_image(files, work, doing="Scanning", batch_size=32):
             record, line = _described(classifier, file.path, result, source)
             tally[str(record["verdict"])] += 1
             print_result(record if json else f"{record['verdict']:<8} {line}")

@@ -75,9 +75,9 @@ class KPScorer:
     def score(self, features: Features) -> float:
         return self.vote(features) + TIE_BREAK * features[0]
 
-    def read(self, model: Classifier, witness: Classifier | None, image: Tensor) -> Reading:
-        (point,) = kp_points(model, image[None])
-        return Reading(point.label, self.score(features_of(point, image)), point.label_at_k)
+    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Reading]:
+        pairs = zip(kp_points(model, images), images, strict=True)
+        return [Reading(at.label, self.score(features_of(at, image)), at.label_at_k) for at, image in pairs]
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         """k is a count, so these have no gradient."""

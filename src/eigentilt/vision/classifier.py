@@ -1,6 +1,7 @@
 """A user's network, behind one interface: images in [0, 1] to logits."""
 
 from collections.abc import Callable, Sequence
+from threading import RLock
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ from eigentilt.vision.identity import Identity, fixed_pattern, sha256_of, state_
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.quantised import with_ranges_of
 from eigentilt.vision.tensors import margins
+
+_ONE_AT_A_TIME = RLock()  # a user's own code may keep state between its steps
 
 
 class Classifier:
@@ -87,12 +90,17 @@ class Classifier:
         """The float32 labels, given `rough_logits`. Only a margin within their error costs another pass."""
         labels = rough.argmax(dim=1)
         if (shape := images.shape[1:]) not in self._doubts:
-            self._doubts[shape] = self._paths.doubt(self._normalised(fixed_pattern(shape).to(images)))
+            self._doubts[shape] = self._paths.doubt(self._example(shape))
         least, share = self._doubts[shape]
         doubt = (share * rough.abs().amax(dim=1)).clamp(min=least)
         for index in (margins(rough, labels) <= doubt).nonzero()[:, 0].tolist():
             labels[index] = self.logits(images[index : index + 1]).argmax()
         return labels
+
+    @torch.no_grad()
+    def suits_threads(self, image_shape: tuple[int, ...]) -> bool:
+        """Whether several threads can usefully call `logits`, `rough_logits` and `labels` at once."""
+        return self._paths.are_pure(self._example(image_shape))
 
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
         """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""
@@ -132,6 +140,9 @@ class Classifier:
             )
         return self._identities[key]
 
+    def _example(self, image_shape: tuple[int, ...]) -> Tensor:
+        return self._normalised(fixed_pattern(image_shape).to(self.device))
+
     def _normalised(self, images: Tensor) -> Tensor:
         if {len(self.mean), len(self.std)} - {1, images.shape[1]}:
             raise ModelError(
@@ -143,9 +154,9 @@ class Classifier:
     def _plain(self, inputs: Tensor) -> Tensor:
         try:
             # A copy, since a module may edit its input in place.
-            logits = logits_of(
-                self.module(inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True))
-            )
+            copy = inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True)
+            with _ONE_AT_A_TIME:
+                logits = logits_of(self.module(copy))
         except Exception as error:  # a user's code, or its runtime, has errors of its own
             raise ModelError(
                 f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {error}'

@@ -82,8 +82,7 @@ class Detector:
 
     def read(self, images: Tensor) -> list[Reading]:
         """What each verdict rests on."""
-        scorer = self.calibration.scorer
-        return [scorer.read(self.model, self.witness, image) for image in self.admitted(images)]
+        return self.calibration.scorer.read(self.model, self.witness, self.admitted(images))
 
     def score(self, images: Tensor) -> Tensor:
         """The scores of `scan` in float32 throughout, with gradients, so that others can attack them."""
@@ -106,10 +105,12 @@ class Detector:
         if calibration.witness is None:
             if self.witness is not None:
                 raise ModelError("The detector was calibrated without a witness. Calibrate again to use one.")
-        elif self.witness is None:
-            raise ModelError(f'The detector needs its witness, "{calibration.witness.name}".')
+        elif not isinstance(self.witness, Classifier):
+            raise ModelError(
+                f'The detector needs its witness, "{calibration.witness.name}", as a Classifier.'
+            )
         else:
-            shape = shape_for(ready(self.witness), calibration.image_shape)
+            shape = shape_for(self.witness, calibration.image_shape)
             _require_same("witness", calibration.witness, self.witness, shape)
 
 

@@ -19,7 +19,7 @@ LEAST_PARAMETERS = 1_000_000
 # How far a copy's logits may stray, as a share of the largest one.
 ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
 # An attack makes the deciding logits far more sensitive than the others, so their error is many RMS errors.
-ERRORS_IN_A_MARGIN = 50
+ERRORS_IN_A_MARGIN = 35
 
 
 def processor_has(*instructions: str) -> bool:
@@ -57,6 +57,7 @@ class FastPaths:
         self._plain = plain
         self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
         self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
+        self._traced: set[Forward] = set()
         self._quantised: dict[torch.Size, Forward | None] = {}
 
     def floating(self, dtype: torch.dtype, example: Tensor) -> Forward:
@@ -66,8 +67,10 @@ class FastPaths:
             self._floating[key] = self._plain
             for build in self._candidates(dtype):
                 with _attempt():
-                    if self._reproduces(forward := _forward(build(), dtype), example, dtype):
+                    if self._reproduces(forward := _forward(copy := build(), dtype), example, dtype):
                         self._floating[key] = forward
+                        if isinstance(copy, fx.GraphModule):
+                            self._traced.add(forward)
                         break
         return self._floating[key]
 
@@ -85,13 +88,19 @@ class FastPaths:
                             self._quantised[key] = forward
         return self._quantised[key]
 
+    def are_pure(self, example: Tensor) -> bool:
+        """Whether both precisions run as traced graphs, which keep no state. It sets them up."""
+        return all(
+            self.floating(dtype, example) in self._traced for dtype in {torch.float32, fastest_dtype()}
+        )
+
     def doubt(self, example: Tensor) -> tuple[float, float]:
         """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
         forward = self.floating(dtype := fastest_dtype(), example)
         if forward is self._plain or dtype == torch.float32:
             return 0.0, 10 * ALLOWED_ERROR[torch.float32]
         error = (forward(example) - self._plain(example)).square().mean().sqrt()
-        return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype]
+        return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype] / 2
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
         example = example[:1].detach()

@@ -22,9 +22,8 @@ class Probe:
 
     @classmethod
     def for_shape(cls, shape: tuple[int, ...]) -> "Probe":
-        """A quarter of the components. Small images get smaller patches, so as to have enough of them."""
-        channels, side = shape[0], min(shape[1:])
-        size = 8 if side >= 96 else min(side, 4)
+        """A quarter of the components of 8 × 8 patches. Tiny images get smaller ones, to have enough."""
+        channels, size = shape[0], min(max(min(shape[1:]) // 3, 2), 8)
         return cls(rank=channels * size * size // 4, size=size, stride=size // 2)
 
     def reconstruction(self, images: Tensor) -> Tensor:

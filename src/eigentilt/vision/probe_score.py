@@ -9,9 +9,12 @@ from torch import Tensor
 from eigentilt.errors import InputError
 from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.probe import Probe
+from eigentilt.vision.side_by_side import side_by_side
 from eigentilt.vision.tails import Tail
 from eigentilt.vision.verdict import Reading
-from eigentilt.vision.views import Views
+from eigentilt.vision.views import Views, shape_for
+
+OVERLAP = 0.75  # the witness's two signals partly say the same, so its divergence counts a little less
 
 
 @torch.no_grad()
@@ -45,13 +48,21 @@ class ProbeScorer:
         An attack asks for a soft maximum, to feel all the signals at once.
         """
         surprises = torch.stack([tail(column) for tail, column in zip(self.tails, signals.T, strict=True)])
-        rivals = surprises[:3]
+        rivals = torch.cat([surprises[:2], OVERLAP * surprises[2:3]])
         rarest = softness * (rivals / softness).logsumexp(dim=0) if softness else rivals.amax(dim=0)
         return rarest + surprises[3:].sum(dim=0)
 
-    def read(self, model: Classifier, witness: Classifier | None, image: Tensor) -> Reading:
-        views, label = look(self.probe, model, witness, image)
-        return Reading(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
+    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Reading]:
+        def read(image: Tensor) -> Reading:
+            views, label = look(self.probe, model, witness, image)
+            return Reading(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
+
+        shape = images.shape[1:]
+        if model.suits_threads(shape) and (
+            witness is None or witness.suits_threads(shape_for(witness, shape))
+        ):
+            return side_by_side(read, images)
+        return list(map(read, images))
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         views = (Views.of(self.probe, model, witness, each, Classifier.__call__) for each in images.split(4))

@@ -39,14 +39,16 @@ def reconstruct_patches(images: Tensor, rank: int, size: int = 8, stride: int = 
     padded = functional.pad(
         images, (0, (size - width) % stride, 0, (size - height) % stride), mode="replicate"
     )
-    patches = functional.unfold(padded, size, stride=stride)  # one patch in each column
+    windows = padded.unfold(2, size, stride).unfold(3, size, stride)
+    patches = windows.permute(0, 1, 4, 5, 2, 3).flatten(1, 3).flatten(2)  # one in each column
     mean = patches.mean(dim=2, keepdim=True)
     centred = patches - mean
     projector = _Projector.apply((centred @ centred.mT).double(), _checked_rank(rank)).float()
-    sums = functional.fold(projector @ centred + mean, tuple(padded.shape[2:]), size, stride=stride)
-    ones = torch.ones_like(patches[:1, : size * size])
-    overlaps = functional.fold(ones, tuple(padded.shape[2:]), size, stride=stride)
-    return (sums / overlaps)[..., :height, :width].clamp(0, 1)
+    rebuilt, canvas = torch.baddbmm(mean, projector, centred), tuple(padded.shape[2:])
+    overlaps = functional.fold(torch.ones_like(patches[:1, : size * size]), canvas, size, stride=stride)
+    return (functional.fold(rebuilt, canvas, size, stride=stride) / overlaps)[..., :height, :width].clamp(
+        0, 1
+    )
 
 
 class _Projector(torch.autograd.Function):

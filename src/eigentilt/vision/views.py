@@ -45,8 +45,9 @@ class Views:
         An attack that stops near the decision boundary leaves its label little margin in the other views.
         One that goes on moves the image's logits far from theirs.
         """
-        drift = self.image - self.probe
-        columns = [-margins(self.probe, labels), (drift - drift.mean(dim=1, keepdim=True)).norm(dim=1)]
+        image, probe = (logits - logits.mean(dim=1, keepdim=True) for logits in (self.image, self.probe))
+        drift = (image - probe).norm(dim=1) / (image.norm(dim=1) + probe.norm(dim=1)).clamp(min=1e-30)
+        columns = [-margins(self.probe, labels), drift]
         if self.witness is not None:
             # Two networks' logits have no common scale, so this is the symmetric KL divergence.
             own, other = self.image.log_softmax(dim=1), self.witness.log_softmax(dim=1)

@@ -20,7 +20,7 @@ from eigentilt.vision.probe_score import ProbeScorer
 from eigentilt.vision.tensors import margins, without_labels
 from eigentilt.vision.views import Views, witness_logits
 
-STEPS = 40
+STEPS = 30
 MOMENTUM = 0.8
 SOFTNESS = 0.3
 LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too

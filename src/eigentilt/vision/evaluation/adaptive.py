@@ -36,7 +36,9 @@ class Siege:
     def records(self, sample: list[Photograph], rate: float, store: Store) -> Iterator[Record]:
         name, calibration = self.rival.name, self.detector.calibration
         lent = self.stand_in and self.stand_in.identity(shape_for(self.stand_in, calibration.image_shape))
-        key = f"{ATTACK} {self.rival.key} {calibration.scores} {lent}"
+        # Not the stand-in's response to the test pattern, whose last digits depend on the processor.
+        known = lent and (lent.name, lent.weights_sha256, lent.mean, lent.std, lent.preprocessing)
+        key = f"{ATTACK} {self.rival.key} {calibration.scores} {known}"
         attack = partial(ATTACK, self.detector, stand_in=self.stand_in)
         for chunk in chunks(sample):
             for record, image in attempts_on(*chunk, f"adaptive-{self.setting}", attack, key, store):

@@ -1,0 +1,80 @@
+"""From file to verdict, beside one plain prediction and Feature Squeezing; and memory by count of files.
+
+python benchmarks/scan_speed.py ../shared/data
+"""
+
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from statistics import median
+
+import torch
+from photos import parse_photos, print_head, print_row
+
+from eigentilt import vision
+from eigentilt.io.batches import results_of
+from eigentilt.io.detectors import shipped_detector
+from eigentilt.io.images import load_images
+from eigentilt.vision.evaluation.baselines import feature_squeezing
+
+ROUNDS, BATCH = 3, 32
+
+
+class Rough:
+    """Gives Feature Squeezing the precision that the detector runs in."""
+
+    def __init__(self, model):
+        self.logits = model.rough_logits
+
+
+def seconds(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def command(paths):
+    """Seconds and peak megabytes."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-m", "eigentilt", "scan", *paths], **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def main():
+    options = parse_photos(__doc__, 96)
+    every = sorted((options.data / "photos").iterdir())
+    # First, since a child's peak memory starts at its parent's.
+    runs = {count: command(islice(cycle(every), count)) for count in (1, 130, 650)}
+
+    model, paths = vision.load_classifier(options.model), options.paths
+    detector, images = shipped_detector(model), load_images(paths, model)
+
+    def from_files(work):
+        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+        return lambda: [results_of(batch, detector, work) for batch in batches]
+
+    contenders = {
+        "`scan`, from file to verdict": from_files(vision.Detector.scan),
+        "One plain float32 prediction, file not read": lambda: [model(image[None]) for image in images],
+        "Feature Squeezing in bfloat16, from file": from_files(
+            lambda _, batch: feature_squeezing(Rough(model), batch)
+        ),
+    }
+    with torch.no_grad():
+        rounds = [[seconds(run) for run in contenders.values()] for _ in range(ROUNDS + 1)][1:]
+    times = [1000 * median(each) / len(paths) for each in zip(*rounds, strict=True)]
+    print_head("", "ms an image", "`scan` ÷ this")
+    for name, each in zip(contenders, times, strict=True):
+        print_row(name, f"{each:.1f}", f"{times[0] / each:.2f}")
+    print_head("Files, through the command", "Seconds", "Peak MB")
+    for count, (elapsed, peak) in runs.items():
+        print_row(count, f"{elapsed:.1f}", f"{peak:,.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""One image on each core. That is faster than sharing out every small operation among the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from threading import Barrier
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+Result = TypeVar("Result")
+
+
+def side_by_side(work: Callable[[Tensor], Result], images: Iterable[Tensor]) -> list[Result]:
+    """Even a lone image gets one core only, so that its rounding never depends on its company."""
+    return list(_pool(torch.get_num_threads(), os.getpid()).map(work, images))
+
+
+@lru_cache(maxsize=1)
+def _pool(cores: int, process: int) -> ThreadPoolExecutor:
+    """It lasts, since each thread caches its own kernels. A fork loses them, hence `process`."""
+    pool, all_started = ThreadPoolExecutor(cores), Barrier(cores)
+
+    def confine(_: int) -> None:
+        torch.get_num_threads()  # PyTorch sets a thread up on first use, which would undo the next line
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    list(pool.map(confine, range(cores)))
+    torch.set_num_threads(cores)  # the setting is each thread's own, but the last one is also the default
+    return pool
