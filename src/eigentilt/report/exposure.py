@@ -60,9 +60,10 @@ def findings(exposure: Exposure) -> Iterator[str]:
     yield f"Rows that it rests on, with the tilt if one is lost: {_tilts(exposure.influential_rows, '{}')}."
     yield f"Columns that it rests on, with the tilt if one goes dead: {_tilts(exposure.dead_columns)}."
     if suspects := [row.label for row in exposure.suspect_rows]:
+        more = f" and {exposure.n_suspect_rows - 5:,} more" if len(suspects) > 5 else ""
         yield (
-            f"Look at {counted(len(suspects), 'row')} far out along a leading direction: "
-            f"{listed(suspects, form='{}')}. RobustPCA sets them aside, which tilts the subspace by "
+            f"Look at {counted(exposure.n_suspect_rows, 'row')} far out along a leading direction: "
+            f"{', '.join(suspects[:5])}{more}. RobustPCA sets them aside, which tilts the subspace by "
             f"{degrees(exposure.without_suspects)}. Forged rows look like that, and so does a second regime."
         )
     else:

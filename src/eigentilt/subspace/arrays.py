@@ -22,10 +22,14 @@ class Matrix(Protocol):
     def __getitem__(self, piece: Piece, /) -> NDArray[Any]: ...
 
 
+Data = ArrayLike | Matrix
+"""An array, a pandas or Polars frame, a SciPy sparse matrix or a Dask array."""
+
+
 def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) -> NDArray[Any]:
     """`data` as a two-dimensional array of real numbers, in its own precision and without a copy."""
     if hasattr(data, "toarray"):
-        raise InputError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
+        raise InputError(f"{name} is a sparse matrix, which is not supported here. Pass {name}.toarray().")
     if np.ma.is_masked(data):
         raise InputError(f"{name} has masked cells. Drop or fill them first.")
     try:
@@ -34,10 +38,14 @@ def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) 
             values = values.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a table of numbers only: {error}.") from error
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold real numbers, but its type is {values.dtype}.")
     if vector_is_row:
         values = np.atleast_2d(values)
-    if values.ndim != 2 or values.size == 0:
-        raise InputError(f"{name} must have rows and columns, but its shape is {values.shape}.")
+    require_table(values, name)
     return values
+
+
+def require_table(values: Any, name: str) -> None:
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, but its type is {values.dtype}.")
+    if values.ndim != 2 or 0 in values.shape:
+        raise InputError(f"{name} must have rows and columns, but its shape is {values.shape}.")

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigentilt.subspace.angles import largest_angle
-from eigentilt.subspace.arrays import Array, Matrix
+from eigentilt.subspace.arrays import Array, Matrix, Positions
 from eigentilt.subspace.fit import Fit, fit_pca
+from eigentilt.subspace.passes import is_large
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.views import Tampered
+from eigentilt.subspace.views import Edited, Tampered, sparse_form
+
+RESOLVED = 1e-4  # of σ_1; the Gram matrix leaves such a component eight digits
 
 
 @dataclass(frozen=True)
 class Attack:
     achieved: float
     tamper: Callable[[Matrix], Matrix]
-    deleted: tuple[int, ...] = ()
+    deleted: Positions | tuple[()] = ()
 
 
 NO_ATTACK = Attack(0.0, lambda values: values)
@@ -56,5 +59,9 @@ class AlongSamples:
         used = np.flatnonzero(self.rows.any(axis=1))
         if not len(used):
             return values
-        left = self.fit.sample_vectors(int(used[-1]) + 1)[used]
-        return Tampered(values, left, self.rows[used] * self.fit.data.unit)
+        data, (sizes, vectors) = self.fit.data, self.fit.spectrum
+        right = self.rows[used] * data.unit
+        if is_large(values) and not sparse_form(values) and sizes[used[-1]] > RESOLVED * sizes[0]:
+            whitening = vectors[used] / sizes[used, None]  # u_i = X v_i / σ_i, a row at a time
+            return Edited(values, lambda block: block + (whitening @ data.seen(block).T).T @ right)
+        return Tampered(values, self.fit.sample_vectors(int(used[-1]) + 1)[used], right)

@@ -4,17 +4,19 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE, subspace_distance
-from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.arrays import Array, Data
 from eigentilt.subspace.estimator import Estimator, settings_of, steps_of
 from eigentilt.subspace.exposure import Exposure, exposure_of
 from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca, with_fixed_signs
+from eigentilt.subspace.frames import numeric_part
+from eigentilt.subspace.inputs import matrix_of
 from eigentilt.subspace.labels import Labels
 from eigentilt.subspace.noise import SamplingNoise, random_tilt, sampling_noise
 from eigentilt.subspace.recommend import recommend_n_components
+from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.standardised import Standardised
 from eigentilt.subspace.threats import AnyRank, RankOne
@@ -56,6 +58,9 @@ class Neighbour:
 class Audit:
     n_samples: int
     n_features: int
+    columns: tuple[str, ...]
+    left_out: dict[str, str]
+    """A data frame's other columns, each with the reason."""
     n_components: int
     center: bool
     scale: bool
@@ -77,7 +82,8 @@ class Audit:
     dominant_columns: tuple[int, ...]
     """Columns that carry most of the variance, with at least ten times the typical column's spread."""
     exposure: Exposure | None
-    """None where nothing can tilt the subspace, or the data does not determine it."""
+    """None where nothing can tilt the subspace, or the data does not determine it, or both of its sides
+    are longer than 10,000."""
     random_tilt: float | None
     """The median tilt from random noise as large as the change that 10° takes."""
     noise: SamplingNoise | None
@@ -87,7 +93,7 @@ class Audit:
 
 
 def audit(
-    X: ArrayLike,
+    X: Data,
     n_components: int | Estimator | None = None,
     *,
     center: bool = True,
@@ -100,12 +106,15 @@ def audit(
     `n_components` may be a fitted PCA or pipeline, whose settings are then used. Without it, a number is
     recommended. `resamples=0` leaves the bootstrap out.
     """
+    X, left_out = numeric_part(X)
+    labels = labels or Labels.of(X)
     wanted, center, scale = settings_of(X, n_components, center, scale)
-    values = as_matrix(X)
+    values = matrix_of(X)
     k, rule = check_n_components(1 if wanted is None else wanted, values, center), None
     if n_components is None:
         k, rule = recommend_n_components(values, center=center, scale=scale)
-    goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True, complete=True)
+    complete = min(values.shape) <= MOST_TO_DECOMPOSE
+    goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True, complete=complete)
     fit = fit_pca(values, k, goal, center=center, scale=scale)
     data = fit.data
     if data.norm == 0:
@@ -113,12 +122,14 @@ def audit(
 
     most = min(k + REACH, count_directions(values, center), data.n_features - 1)
     neighbours = tuple(_neighbour(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
-    tiltable = fit.determined and not fit.spans_everything
+    tiltable = complete and fit.determined and not fit.spans_everything
     reference_budget = tiltable and AnyRank.safe_budget(fit, REFERENCE_TILT)
     own_components = steps_of(n_components)[1].components_ if isinstance(n_components, Estimator) else None
     return Audit(
         n_samples=data.n_samples,
         n_features=data.n_features,
+        columns=tuple(map(labels.column, range(data.n_features))),
+        left_out=left_out,
         n_components=k,
         center=center,
         scale=scale,
@@ -133,7 +144,7 @@ def audit(
         safer=_safer(neighbours, _neighbour(fit)),
         constant_columns=tuple(np.flatnonzero(data.moments.std == 0).tolist()),
         dominant_columns=_dominant_columns(data),
-        exposure=exposure_of(fit, REFERENCE_TILT, labels or Labels.of(X)) if tiltable else None,
+        exposure=exposure_of(fit, REFERENCE_TILT, labels) if tiltable else None,
         random_tilt=random_tilt(fit, reference_budget) if reference_budget else None,
         noise=None if fit.spans_everything else sampling_noise(fit, resamples),
         estimator_tilt=None if own_components is None else subspace_distance(fit.components, own_components),

@@ -1,15 +1,17 @@
 """The rows and columns that account for the turn from one fit to another."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.subspace.arrays import Array, Positions
+from eigentilt.subspace.arrays import Array, Matrix, Positions
+from eigentilt.subspace.blocks import spans
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.labels import Labels, Named
-from eigentilt.subspace.moments import ALL
+from eigentilt.subspace.passes import ALL, Block, join_over_rows
 
 NAMED = 10
 
@@ -36,15 +38,14 @@ def blame_of(first: Fit, second: Fit, own: list[NDArray[np.bool_]], labels: tupl
     """`own` is from `rows_of_their_own`."""
     left, _, right = np.linalg.svd(first.components @ second.components.T)
     old, new = left[:, -1] @ first.components, right[-1] @ second.components
-    tables = [np.asarray(fit.data.values[ALL, ALL], np.float64) for fit in (first, second)]
     # How much more of a row's square lies along the new direction than along the old.
     pull_a, pull_b = (
         np.diff(fit.data.scores(np.stack([old, new])) ** 2, axis=0)[0] for fit in (first, second)
     )
-    moved = (tables[1] - tables[0]) / first.data.unit if tables[0].shape == tables[1].shape else np.inf
+    moved = _moves(first, second)
     spread = np.linalg.norm(first.data.moments.std / first.data.unit) * first.data.n_samples**0.5
-    if paired := bool(np.linalg.norm(moved) < spread / 2):
-        pulls = [np.zeros_like(pull_a), (pull_b - pull_a) * np.any(moved, axis=1)]
+    if paired := bool(moved.sum() < spread**2 / 4):
+        pulls = [np.zeros_like(pull_a), (pull_b - pull_a) * (moved > 0)]
     else:
         pulls = [-pull_a * own[0], pull_b * own[1]]
     total = sum(float(pull.clip(min=0).sum()) for pull in pulls) or 1
@@ -57,15 +58,30 @@ def blame_of(first: Fit, second: Fit, own: list[NDArray[np.bool_]], labels: tupl
     )
 
 
-def rows_of_their_own(first: Array, second: Array) -> tuple[list[NDArray[np.bool_]], int]:
+def _moves(first: Fit, second: Fit) -> Array:
+    """Each row's squared distance from the one at its position in the other table."""
+    before, after = first.data.values, second.data.values
+    if before.shape != after.shape:
+        return np.array([np.inf])
+    blocks = spans(before.shape[0], max(before.shape[1] // 8, 1))
+    steps = (np.subtract(after[span, ALL], before[span, ALL], dtype=np.float64) for span in blocks)
+    return np.hstack([((step / first.data.unit) ** 2).sum(axis=1) for step in steps])
+
+
+def _digests(block: Block, _: int) -> NDArray[np.bytes_]:
+    rows = np.add(block, 0.0, dtype=np.float64, order="C")  # −0 becomes 0
+    return np.array([hashlib.sha256(row).digest() for row in rows], "S16")
+
+
+def rows_of_their_own(first: Matrix, second: Matrix) -> tuple[list[NDArray[np.bool_]], int]:
     """For each table, the rows that the other lacks, or has fewer copies of. Then how many they share."""
-    both = np.ascontiguousarray(np.vstack([first, second], dtype=np.float64) + 0.0)
-    _, kinds = np.unique(both.view(np.dtype((np.void, both.strides[0]))).ravel(), return_inverse=True)
-    sides = np.split(kinds, [len(first)])
+    digests = [join_over_rows(table, _digests) for table in (first, second)]
+    _, kinds = np.unique(np.concatenate(digests), return_inverse=True)
+    sides = np.split(kinds, [first.shape[0]])
     counts = [np.bincount(side, minlength=len(kinds)) for side in sides]
     own = [_copy_numbers(side) >= other[side] for side, other in zip(sides, counts[::-1], strict=True)]
     # Where a table repeats its own rows, as one of few distinct values does, two samples agree by chance.
-    is_varied = np.count_nonzero(counts[0]) >= 0.9 * len(first)
+    is_varied = np.count_nonzero(counts[0]) >= 0.9 * first.shape[0]
     return own, int((~own[0]).sum()) if is_varied else 0
 
 

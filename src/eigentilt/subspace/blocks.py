@@ -1,12 +1,12 @@
 """Work through a large matrix in pieces that fit the cache, one piece per core at a time."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from threadpoolctl import ThreadpoolController
 from eigentilt.subspace.arrays import Array
 
 CELLS_PER_BLOCK = 2**19
-Work = Callable[[slice], NDArray[Any]]
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 # The BLAS thread count is global, so two callers must not set and restore it across each other.
@@ -52,21 +53,20 @@ def spans(length: int, width: int, at_least: int = 1) -> list[slice]:
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
-def sum_blocks(work: Work, blocks: list[slice]) -> Array:
-    """The float64 sum of `work` over the blocks, in order, so that rounding does not depend on timing."""
-    if len(blocks) == 1:
-        return np.asarray(work(blocks[0]), dtype=np.float64)
-    with cores_for_blocks() as pool:
-        parts = pool.map(work, blocks)
-        total = next(parts).astype(np.float64)
-        for part in parts:
-            total += part
-    return total
+@contextmanager
+def in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Iterator[Outcome]]:
+    """The results of `work` on every core. What is left undone after an error or Ctrl-C is dropped."""
+    if len(items) < 2:
+        yield map(work, items)
+        return
+    with (
+        cores_for_blocks() as pool,
+        closing(cast("Generator[Outcome, None, None]", pool.map(work, items))) as results,
+    ):
+        yield results
 
 
-def join_blocks(work: Work, blocks: list[slice]) -> Array:
+def join_blocks(work: Callable[[slice], NDArray[Any]], blocks: list[slice]) -> Array:
     """The results of `work`, side by side."""
-    if len(blocks) == 1:
-        return work(blocks[0])
-    with cores_for_blocks() as pool:
-        return np.hstack(list(pool.map(work, blocks)))
+    with in_order(work, blocks) as results:
+        return np.hstack(list(results))

@@ -1,16 +1,18 @@
 """Search for the worst errors within a tolerance: push each cell the way the slope points, refit, repeat."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.arrays import Array, Matrix
 from eigentilt.subspace.attack import Attack, refit, tilt_between
-from eigentilt.subspace.blocks import join_blocks, spans
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model, Slope
-from eigentilt.subspace.views import Nudged
+from eigentilt.subspace.passes import Block, is_large, join_over_rows
+from eigentilt.subspace.standardised import Standardised
+from eigentilt.subspace.views import Edited, Nudged
 
 MOST_REFITS = 40
 CELLS_TO_REFIT = 2**23  # in all, so large tables get fewer rounds
@@ -21,7 +23,7 @@ def search_cells(fit: Fit, tolerances: Array) -> Attack:
     refits = min(max(CELLS_TO_REFIT // (fit.data.n_samples * fit.data.n_features), 1), MOST_REFITS)
 
     def attempt(slope: Slope, at: Fit) -> tuple[Attack, Fit]:
-        tamper = partial(Nudged, signs=_signs(slope, at, fit.data.unit), tolerances=tolerances)
+        tamper = _nudging(partial(_gradient, slope, at.data, fit.data.unit), at.data.values, tolerances)
         tampered = refit(fit, tamper(fit.data.values))
         return Attack(tilt_between(fit, tampered), tamper), tampered
 
@@ -45,17 +47,25 @@ def _slope_at(tampered: Fit, clean: Model) -> Slope:
     return clean.slope(Model(tampered).root * rescaled, clean.data.n_samples * rescaled**2)
 
 
-def _signs(slope: Slope, at: Fit, unit: Array) -> NDArray[np.int8]:
-    """Of the gradient at the table `at`, where `slope` is in columns divided by `unit`."""
-    data = at.data
+def _nudging(gradient: Callable[[Block], Array], at: Matrix, tolerances: Array) -> Callable[[Matrix], Matrix]:
+    """Each cell goes the way of the gradient at the table `at`."""
 
-    def signs(span: slice) -> NDArray[np.int8]:
-        rows = data.rows(span)
-        if data.scale:
-            rows *= data.unit / unit
-        gradient = slope.by_values(rows)
-        if data.scale:
-            gradient += 2 * slope.by_spread * (rows - data.offset * data.unit / unit)
-        return np.asarray(2 * (gradient >= 0).view(np.int8) - 1).T
+    def nudged(block: Block) -> Block:
+        steps = gradient(block)
+        return np.add(np.copysign(tolerances, steps, out=steps), block, out=steps)
 
-    return np.asarray(join_blocks(signs, spans(data.n_samples, 4 * data.n_features)), np.int8).T
+    if math.prod(at.shape) > CELLS_TO_REFIT // 2 and is_large(at):  # one round, so `at` is the clean table
+        return partial(Edited, edit=nudged)
+    signs = join_over_rows(at, lambda block, _: (2 * (gradient(block) >= 0).view(np.int8) - 1).T).T
+    return partial(Nudged, signs=signs, tolerances=tolerances)
+
+
+def _gradient(slope: Slope, data: Standardised, unit: Array, block: Block) -> Array:
+    """At these rows of `data`, where `slope` is in columns divided by `unit`."""
+    rescaled = data.unit / unit
+    scores = data.scores_of(block, np.vstack([slope.left, slope.right]) * rescaled)
+    across = np.vstack([slope.right, slope.left])
+    gradient: Array = (across.T @ scores).T if block.strides[0] < block.strides[1] else scores.T @ across
+    if data.scale:
+        gradient += (block - data.moments.mean) * (2 * slope.by_spread / unit)
+    return gradient

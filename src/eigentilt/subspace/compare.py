@@ -5,17 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import principal_angles
-from eigentilt.subspace.arrays import Array, as_matrix
+from eigentilt.subspace.arrays import Array, Data
 from eigentilt.subspace.attack import refit, tilt_between
 from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
+from eigentilt.subspace.frames import numeric_part
+from eigentilt.subspace.inputs import matrix_of
 from eigentilt.subspace.labels import Labels, Named
 from eigentilt.subspace.noise import Bootstrap, SamplingNoise
 from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.views import Columns
 
 SIGNIFICANCE = 0.01  # for all the columns together
 
@@ -53,8 +55,8 @@ class Comparison:
 
 
 def compare(
-    A: ArrayLike,
-    B: ArrayLike,
+    A: Data,
+    B: Data,
     n_components: int,
     *,
     center: bool = True,
@@ -63,7 +65,8 @@ def compare(
     labels: tuple[Labels, Labels] | None = None,
 ) -> Comparison:
     """Fit both tables, each with its own scaler. A is the reference. Named columns are matched by name."""
-    tables = [as_matrix(A, "A"), as_matrix(B, "B")]
+    A, B = numeric_part(A)[0], numeric_part(B)[0]
+    tables = [matrix_of(A, "A"), matrix_of(B, "B")]
     by_name = labels is not None or (hasattr(A, "columns") and hasattr(B, "columns"))
     labels = labels or (Labels.of(A), Labels.of(B))
     names = [
@@ -76,15 +79,19 @@ def compare(
     if by_name and names[0] != names[1]:
         shared, unmatched = _matched(*names)
         places = [{name: place for place, name in enumerate(own)} for own in names]
-        tables = [table[:, [own[name] for name in shared]] for table, own in zip(tables, places, strict=True)]
+        tables = [
+            Columns(table, np.array([own[name] for name in shared]))
+            for table, own in zip(tables, places, strict=True)
+        ]
     k = min(check_n_components(n_components, table, center) for table in tables)
     first = fit_pca(tables[0], k, Goal(k + 1, k, vectors=True), center=center, scale=scale)
     second = refit(first, tables[1])
 
     own_rows, n_shared_rows = rows_of_their_own(*tables)
-    independent = math.sqrt(1 - 2 * n_shared_rows / sum(map(len, tables)))  # shared rows add no difference
+    lengths = [table.shape[0] for table in tables]
+    independent = math.sqrt(1 - 2 * n_shared_rows / sum(lengths))  # shared rows add no difference
     bootstrap, tilts, differences = Bootstrap(first, resamples), [], []
-    for pair in zip(*(bootstrap.fits(len(table)) for table in tables), strict=True):
+    for pair in zip(*map(bootstrap.fits, lengths), strict=True):
         tilts.append(independent * tilt_between(*pair))
         differences.append([independent * sizes for sizes in _sizes(first, *pair)])
     noise = SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None

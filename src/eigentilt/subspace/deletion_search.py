@@ -1,15 +1,18 @@
 """Search for the rows whose loss tilts a subspace most."""
 
+import math
 from itertools import product
 
 import numpy as np
 
-from eigentilt.subspace.arrays import Positions
+from eigentilt.subspace.arrays import Array, Positions
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model, Slope
+from eigentilt.subspace.passes import Block, is_large, join_over_rows, largest
 from eigentilt.subspace.row_profile import RowProfile
 
 LEAST_POOL = 1024  # rows that the search chooses among
+POOL_CELLS = 2**18  # on a large table; beyond that, a sample stands for the pool
 SINGLE_ROWS, SINGLES_FOLLOWED = 32, 4
 ROUNDS = 6
 SWAPPED_OUT, SWAPPED_IN = 3, 8
@@ -19,7 +22,7 @@ MOST_ROWS_TO_SWAP = 64  # among more, one row matters too little
 def worst_rows(fit: Fit, count: int) -> Positions:
     """Take the rows that the slope ranks first, refit, and rank again; then try single swaps."""
     search = _Search(fit, count)
-    found = search.singles()
+    found, wanted, count = search.singles(), count, max(count // search.copies, 1)
     if count > 1:
         starts = fit.derived(Model).aims() + [search.slope(rows) for rows in found[:SINGLES_FOLLOWED]]
         found = [search.followed(slope, count, 1) for slope in starts]
@@ -30,6 +33,8 @@ def worst_rows(fit: Fit, count: int) -> Positions:
             for rows in (begun, search.followed(search.slope(begun), count, ROUNDS))
         ]
     best = max(found, key=search.score)
+    if search.copies > 1:
+        return search.in_the_table(best, wanted)
     return search.pool[list(search.swapped(best) if 1 < count <= MOST_ROWS_TO_SWAP else best)]
 
 
@@ -44,15 +49,27 @@ def worst_single_rows(fit: Fit, count: int) -> list[tuple[int, float]]:
 class _Search:
     def __init__(self, fit: Fit, count: int) -> None:
         self._model = fit.derived(Model)
-        self.pool = fit.derived(RowProfile).by_influence[: max(LEAST_POOL, 6 * count)]
-        self.rows = fit.data.rows(self.pool)
+        data, profile, size = (
+            fit.data,
+            fit.derived(RowProfile),
+            min(max(LEAST_POOL, 6 * count), fit.data.n_samples),
+        )
+        size = size if size <= profile.n_ranked else data.n_samples
+        most = max(POOL_CELLS // data.n_features, LEAST_POOL) if is_large(data.values) else size
+        self.copies = math.ceil(size / most)
+        """How many rows each one in the pool stands for."""
+        if size <= profile.n_ranked:
+            self.pool = profile.by_influence(size)[self.copies // 2 :: self.copies]
+        else:
+            self.pool = np.random.default_rng(0).choice(size, size // self.copies, replace=False)
+        self.rows = data.rows(self.pool)
         self._centred = self.rows - fit.data.offset
         self._slopes: dict[tuple[int, ...], Slope] = {}
-        self._count = count
+        self._count = count if self.copies == 1 else math.inf
 
     def slope(self, rows: tuple[int, ...]) -> Slope:
         if rows not in self._slopes:
-            self._slopes[rows] = self._model.slope(*self._model.without(self.rows[list(rows)]))
+            self._slopes[rows] = self._model.slope(*self._model.without(self.rows[list(rows)], self.copies))
         return self._slopes[rows]
 
     def score(self, rows: tuple[int, ...]) -> float:
@@ -73,6 +90,22 @@ class _Search:
             if (slope := self.slope(tried[-1])).score <= 1.002 * max(map(self.score, tried[:-1]), default=-2):
                 break
         return max(tried, key=self.score)
+
+    def in_the_table(self, rows: tuple[int, ...], count: int) -> Positions:
+        """Up to `count` rows of the whole table, ranked by the slope at these of the pool."""
+        data, slope = self._model.data, self.slope(rows)
+        gains = np.sort(slope.by_presence(self.rows, self._centred))
+        limit = gains[min(int(len(rows) + 5 * len(rows) ** 0.5 + 5), len(gains) - 1)]
+        both = np.vstack([slope.left, slope.right])
+
+        def candidates(block: Block, start: int) -> Array:
+            gains = np.einsum("ij,ij->j", *np.split(data.scores_of(block, both), 2))
+            if slope.by_spread.any():
+                gains += (data.seen(block) - data.offset) ** 2 @ slope.by_spread
+            found = np.flatnonzero(gains < limit)
+            return np.stack([-gains[found], start + found])
+
+        return np.asarray(largest(join_over_rows(data.values, candidates), count)[1], np.intp)
 
     def swapped(self, rows: tuple[int, ...]) -> tuple[int, ...]:
         for _ in range(ROUNDS):

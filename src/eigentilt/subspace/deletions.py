@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.arrays import Positions
 from eigentilt.subspace.attack import NO_ATTACK, Attack, refit, tilt_between
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.views import Chosen
+from eigentilt.subspace.views import Without
 
 MOST_CHOICES, MOST_CELLS = 2000, 5e7  # to refit: a second or two
 
 
-def deletion(fit: Fit, rows: Sequence[int]) -> tuple[Attack, bool]:
+def deletion(fit: Fit, rows: Sequence[int] | Positions) -> tuple[Attack, bool]:
     """The attack, and whether the other rows still determine a subspace."""
-    tamper = partial(Chosen, positions=np.delete(np.arange(fit.data.n_samples), rows))
+    tamper = partial(Without, gone=(gone := np.sort(np.asarray(rows, np.intp))))
     rest = refit(fit, tamper(fit.data.values))
-    return Attack(tilt_between(fit, rest), tamper, tuple(sorted(rows))), rest.determined
+    return Attack(tilt_between(fit, rest), tamper, gone), rest.determined
 
 
 class Worst(NamedTuple):

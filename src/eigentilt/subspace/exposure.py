@@ -17,7 +17,7 @@ from eigentilt.subspace.row_profile import RowProfile
 from eigentilt.subspace.threats import DeleteRows, EditColumns, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import tilt_of
 
-ROWS_NAMED = 5
+ROWS_NAMED, SUSPECTS_NAMED = 5, 10_000
 MOST_CELLS_TO_SEARCH = 2**20  # a larger table gets one attack, at the floor
 
 
@@ -49,15 +49,16 @@ class Exposure:
     dead_columns: tuple[Influence, ...]
     """The tilt when each reads a constant, the largest first."""
     suspect_rows: tuple[Named, ...]
-    """Those that `RobustPCA` would set aside."""
+    """Those that `RobustPCA` would set aside, or the first 10,000."""
+    n_suspect_rows: int
     without_suspects: float
     """The tilt when they are all left out."""
 
 
 def exposure_of(fit: Fit, tilt: float, labels: Labels) -> Exposure:
-    squared_norms = fit.derived(RowProfile).squared_norms
-    radius, column = math.sqrt(np.median(squared_norms) or squared_norms.mean()), _weakest_column(fit)
+    radius, column = fit.derived(RowProfile).typical_norm, _weakest_column(fit)
     suspects, others = set_aside(fit)
+    named = suspects[:SUSPECTS_NAMED].tolist()
     return Exposure(
         forged_rows=_risk(fit, InsertRows(1, radius), tilt),
         deleted_rows=_risk(fit, DeleteRows(1), tilt),
@@ -66,8 +67,9 @@ def exposure_of(fit: Fit, tilt: float, labels: Labels) -> Exposure:
         tolerance=_risk(fit, PerCell(fit.data.moments.std.tolist()), tilt),
         influential_rows=influences(worst_single_rows(fit, ROWS_NAMED), labels.row),
         dead_columns=influences(zip(*dead_column_tilts(fit), strict=True), labels.column),
-        suspect_rows=tuple(Named(row, labels.row(row)) for row in np.flatnonzero(suspects).tolist()),
-        without_suspects=tilt_between(fit, others) if suspects.any() else 0.0,
+        suspect_rows=tuple(map(Named, named, labels.rows(named))),
+        n_suspect_rows=len(suspects),
+        without_suspects=tilt_between(fit, others) if len(suspects) else 0.0,
     )
 
 

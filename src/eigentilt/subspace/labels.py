@@ -1,14 +1,18 @@
 """What the user calls their rows and columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Labels:
-    row: Callable[[int], str]
+    rows: Callable[[Sequence[int]], list[str]]
+    """For many positions at once, since the names may be on disk or on a cluster."""
     column: Callable[[int], str]
+
+    def row(self, position: int) -> str:
+        return self.rows([position])[0]
 
     @classmethod
     def of(cls, X: Any) -> "Labels":
@@ -16,7 +20,7 @@ class Labels:
         rows: Any = getattr(X, "index", None)
         columns: Any = getattr(X, "columns", None)
         return cls(
-            (lambda place: str(rows[place])) if hasattr(rows, "__getitem__") else str,
+            lambda places: [str(rows[place] if hasattr(rows, "__getitem__") else place) for place in places],
             str if columns is None else lambda place: str(columns[place]),
         )
 

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from numpy.typing import ArrayLike
-
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.arrays import Data
 from eigentilt.subspace.estimator import Estimator
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.threats import DeleteRows, InsertRows, PerCell, Threat
@@ -29,7 +28,7 @@ class LeastBudget:
 
 
 def least_budget(
-    X: ArrayLike,
+    X: Data,
     n_components: int | Estimator,
     threat: Threat,
     tilt: float,

@@ -66,10 +66,11 @@ class Model:
         spreads = self.spreads + ((2 * self._centred_root + centred_change) * change).sum(axis=0)
         return spreads, self._centred_root + centred_change
 
-    def without(self, rows: Array) -> tuple[Array, Array]:
-        """The root and the spreads once these rows of the table are gone."""
-        centred, remaining = rows - self.data.offset, self.data.n_samples - len(rows)
-        shift = centred.sum(axis=0) / remaining**0.5  # the mean moves too
+    def without(self, rows: Array, copies: int = 1) -> tuple[Array, Array]:
+        """The root and the spreads once these rows of the table are gone, each standing for `copies`."""
+        centred, remaining = rows - self.data.offset, max(self.data.n_samples - copies * len(rows), 1)
+        shift = copies * centred.sum(axis=0) / remaining**0.5  # the mean moves too
+        rows, centred = copies**0.5 * rows, copies**0.5 * centred
         lost = (np.vstack([rows, shift]) if self.data.center else rows) @ self.vectors.T * self._inverses
         shares, directions = eigenpairs(np.eye(self.size) - lost.T @ lost)
         spreads = self.spreads - (centred**2).sum(axis=0) - shift**2

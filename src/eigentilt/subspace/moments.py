@@ -1,14 +1,15 @@
 """Column means and spreads in one pass, exact to rounding whatever the columns' offsets."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.arrays import EPSILON, Array, Matrix
-from eigentilt.subspace.blocks import spans, sum_blocks
+from eigentilt.subspace.passes import ALL, Block, over_rows, sum_over_rows
+from eigentilt.subspace.views import sparse_form
 
-ALL = slice(None)
 # Beyond these, sums of squares leave the range of float64.
 LARGEST_VALUE, SMALLEST_SPREAD = 1e140, 1e-140
 
@@ -27,17 +28,19 @@ class Moments:
 @np.errstate(invalid="ignore", over="ignore")
 def column_moments(values: Matrix, *, with_scatter: bool) -> Moments:
     """The columns' moments. This is also where NaN and infinite cells come to light."""
-    n_samples, n_features = values.shape
-    shift = _rough_mean(values)
-
-    @np.errstate(invalid="ignore", over="ignore")
-    def sums_and_products(rows: slice) -> Array:
-        block = values[rows, ALL]
-        block = np.asarray(block if shift is None else block - shift, dtype=np.float64)
-        products = block.T @ block if with_scatter else np.einsum("ij,ij->j", block, block)
-        return np.vstack([np.ones(len(block)) @ block, products])
-
-    totals = sum_blocks(sums_and_products, spans(n_samples, n_features, 1024 if with_scatter else 8))
+    n_samples, hidden = values.shape[0], 0.0
+    if sparse := sparse_form(values):
+        shift: Array | None = (means := sparse.column_sums() / n_samples)
+        centred = sparse.shifted(means)
+        totals = np.vstack(
+            [centred.column_sums(), centred.gram() if with_scatter else centred.column_squares()]
+        )
+        hidden = n_samples * centred.right[-1] ** 2
+    else:
+        shift = _rough_mean(values)
+        totals = sum_over_rows(
+            values, partial(_sums_and_products, shift, with_scatter), 1024 if with_scatter else 8
+        )
     drift, products = totals[0] / n_samples, totals[1:]
     squares = products.diagonal() if with_scatter else products[0]
     mean = drift if shift is None else shift + drift
@@ -47,11 +50,24 @@ def column_moments(values: Matrix, *, with_scatter: bool) -> Moments:
     cancelled = n_samples * drift**2
     std = np.sqrt(np.maximum(squares - cancelled, 0) / n_samples)
     std[std <= 2 * EPSILON * np.abs(mean)] = 0
-    for column in np.flatnonzero((std < SMALLEST_SPREAD) & (np.abs(mean) < SMALLEST_SPREAD)):
-        if values[ALL, slice(column, column + 1)].any():
-            raise InputError(f"Column {column} holds only values near 0 (1e-140 or less). Rescale it.")
+    if len(tiny := np.flatnonzero((std < SMALLEST_SPREAD) & (np.abs(mean) < SMALLEST_SPREAD))):
+        if sparse:
+            used = abs(sparse.cells).sum(axis=0)[tiny]
+        else:
+            used = sum_over_rows(values, lambda block, _: np.count_nonzero(block[:, tiny], axis=0))
+        if used.any():
+            raise InputError(
+                f"Column {tiny[used > 0][0]} holds only values near 0 (1e-140 or less). Rescale it."
+            )
     scatter = products - n_samples * np.outer(drift, drift) if with_scatter else None
-    return Moments(mean, std, scatter, cancelled)
+    return Moments(mean, std, scatter, cancelled + hidden)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _sums_and_products(shift: Array | None, with_scatter: bool, block: Block, _: int) -> Array:
+    block = np.asarray(block if shift is None else block - shift, dtype=np.float64)
+    products = block.T @ block if with_scatter else np.einsum("ij,ij->j", block, block)
+    return np.vstack([np.ones(len(block)) @ block, products])
 
 
 def _rough_mean(values: Matrix) -> Array | None:
@@ -65,12 +81,11 @@ def _rough_mean(values: Matrix) -> Array | None:
 
 
 def _unusable_cell(values: Matrix) -> InputError:
-    for rows in spans(*values.shape):
-        block = values[rows, ALL]
-        if len(found := np.argwhere(~np.isfinite(block))):
-            row, column = found[0]
-            return InputError(
-                f"Row {rows.start + row}, column {column} is {block[row, column]}. "
-                "Drop or fill missing and infinite values first."
-            )
+    def first_in(block: Block, start: int) -> str | None:
+        for row, column in np.argwhere(~np.isfinite(block))[:1]:
+            return f"Row {start + row}, column {column} is {block[row, column]}."
+        return None
+
+    if cell := over_rows(values, first_in, lambda first, _: first):
+        return InputError(f"{cell} Drop or fill missing and infinite values first.")
     return InputError("The data has values too large to square (near 1e140 or more). Rescale it.")

@@ -7,13 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.subspace.angles import largest_angle
+from eigentilt.subspace.arrays import Array, Positions
 from eigentilt.subspace.attack import refit, tilt_between
+from eigentilt.subspace.blocks import in_order
 from eigentilt.subspace.fit import Fit, count_directions
 from eigentilt.subspace.model import Model
+from eigentilt.subspace.segments import Segments
 from eigentilt.subspace.views import Chosen
 
 RANDOM_CHANGES, RANDOM_CELLS = 25, 2**17  # fewer changes on a large model, where they differ little
 MOST_RESAMPLES, LEAST_RESAMPLES, RESAMPLED_CELLS = 200, 20, 2**28
+SEGMENT_CELLS = 2**18
 LEAST_BLOCKS = 8
 
 
@@ -59,28 +64,48 @@ class Bootstrap:
         if resamples < 0:
             raise InputError(f"The number of resamples must be 0 or more, not {resamples}.")
         self._fit, self._random, self.resamples = fit, np.random.default_rng(0), resamples
-        self.block_length = _block_length(fit) if resamples else 1
+        self.block_length = _block_length(data.scores(_leading(fit))) if resamples else 1
 
     def fits(self, n_samples: int) -> Iterator[Fit]:
-        """Blocks start anywhere, and wrap round the end."""
-        data, length = self._fit.data, self.block_length
+        data = self._fit.data
         for _ in range(self.resamples):
-            starts = self._random.integers(data.n_samples, size=(math.ceil(n_samples / length), 1))
-            positions = (starts + np.arange(length)).ravel()[:n_samples] % data.n_samples
+            positions = _resample(self._random, data.n_samples, n_samples, self.block_length)
             yield refit(self._fit, Chosen(data.values, positions))
 
 
 def sampling_noise(fit: Fit, resamples: int | None) -> SamplingNoise | None:
+    if (resamples is None or resamples > 0) and Segments.suit(fit):
+        return _noise_among_segments(fit, resamples)
     bootstrap = Bootstrap(fit, resamples)
     tilts = [tilt_between(fit, other) for other in bootstrap.fits(fit.data.n_samples)]
     return SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
 
 
-def _block_length(fit: Fit) -> int:
-    """Three times the lag at which the leading scores have all forgotten their past."""
-    n_samples = fit.data.n_samples
-    count = min(fit.n_components + 1, count_directions(fit.data.values, fit.data.center))
-    scores = fit.data.scores(fit.feature_vectors(count))
+def _noise_among_segments(fit: Fit, resamples: int | None) -> SamplingNoise:
+    """The same bootstrap, with segments in the place of rows."""
+    segments, random = Segments(fit), np.random.default_rng(0)
+    length = _block_length(segments.scores(_leading(fit)))
+    resamples = resamples or min(
+        max(SEGMENT_CELLS // fit.data.n_features**2, LEAST_RESAMPLES), MOST_RESAMPLES
+    )
+    drawn = [_resample(random, len(segments), len(segments), length) for _ in range(resamples)]
+    with in_order(lambda chosen: largest_angle(fit.components, segments.components(chosen)), drawn) as tilts:
+        return SamplingNoise.of(list(tilts), length * segments.length)
+
+
+def _resample(random: np.random.Generator, among: int, count: int, length: int) -> Positions:
+    """Blocks start anywhere, and wrap round the end."""
+    starts = random.integers(among, size=(math.ceil(count / length), 1))
+    return np.sort((starts + np.arange(length)).ravel()[:count] % among)
+
+
+def _leading(fit: Fit) -> Array:
+    return fit.feature_vectors(min(fit.n_components + 1, count_directions(fit.data.values, fit.data.center)))
+
+
+def _block_length(scores: Array) -> int:
+    """Three times the lag at which the scores have all forgotten their past."""
+    n_samples = scores.shape[1]
     scores -= scores.mean(axis=1, keepdims=True)
     longest = max(n_samples // LEAST_BLOCKS, 1)
     covariances = np.fft.irfft(np.abs(np.fft.rfft(scores, 2 * n_samples)) ** 2)[:, : longest + 1]

@@ -63,9 +63,10 @@ class Pairs:
 
     def squares(self, scores: Array, squared_norms: Array | float) -> Array:
         """Vectors' squared parts along the model's components, and then along all the others."""
-        squares = scores**2
-        rest = np.maximum(squared_norms - squares.sum(axis=1), 0) + 64 * EPSILON * squared_norms
-        return np.column_stack([squares, rest])
+        squares = np.empty((len(scores), scores.shape[1] + 1), order="F")
+        along = np.square(scores, out=squares[:, :-1]).sum(axis=1)
+        squares[:, -1] = np.maximum(squared_norms - along, 0) + 64 * EPSILON * squared_norms
+        return squares
 
     @cached_property
     def column_squares(self) -> Array:
@@ -77,7 +78,8 @@ class Pairs:
 
     def exposures(self, squares: Array) -> tuple[Array, Array]:
         """For each vector z and shift μ, the S with (z · p)² ≤ (α + μ) S, and the same for q and β."""
-        return squares[:, : self._k] @ self.weights[0], squares[:, self._k :] @ self.weights[1]
+        inside, outside = self.weights
+        return (inside.T @ squares.T[: self._k]).T, (outside.T @ squares.T[self._k :]).T
 
     def reaches(self, inside: Array, outside: Array) -> tuple[Array, Array]:
         """From one exposure for each shift, the most that p and q pick up in each cell."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from eigentilt.subspace.arrays import Array
-from eigentilt.subspace.moments import ALL
+from eigentilt.subspace.passes import ALL
 from eigentilt.subspace.standardised import Standardised
 
 

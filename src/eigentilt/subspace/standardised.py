@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from eigentilt.subspace.arrays import Array, Matrix, Positions
-from eigentilt.subspace.blocks import join_blocks, spans, sum_blocks
-from eigentilt.subspace.moments import ALL, Moments
+from eigentilt.subspace.moments import Moments
+from eigentilt.subspace.passes import ALL, Block, join_over_rows, sum_over_rows
+from eigentilt.subspace.sparse import Sparse
+from eigentilt.subspace.views import Transposed, sparse_form
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Standardised:
     @property
     def is_tall(self) -> bool:
         return self.n_samples >= self.n_features
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._sparse is not None
 
     @property
     def short_side(self) -> int:
@@ -70,20 +76,16 @@ class Standardised:
     def norm(self) -> float:
         return float(np.sqrt(self.column_squares.sum()))
 
-    def block(self, span: slice, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-        """Some rows of A."""
-        return self._piece(span, ALL, dtype) if self.is_tall else self._piece(ALL, span, dtype).T
-
     def rows(self, positions: slice | Positions) -> Array:
         """Some samples, whatever the table's shape. They may be a view of the user's array."""
-        return self._piece(positions, ALL, np.float64)
+        return self.seen(self.values[positions, ALL])
 
     def scores(self, vectors: Array) -> Array:
         """X v for each v."""
         return self.to_long(vectors) if self.is_tall else self.to_short(vectors)
 
-    def _piece(self, rows: slice | Positions, columns: slice, dtype: DTypeLike) -> NDArray[Any]:
-        block = self.values[rows, columns]
+    def seen(self, block: Block, columns: slice = ALL, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        """Some of the user's cells as the PCA sees them. With a scaler they are always a copy."""
         if self.center:
             # The subtraction is in float64; only its result is rounded to `dtype`.
             block = np.subtract(block, self.moments.mean[columns], out=np.empty_like(block, dtype=dtype))
@@ -93,22 +95,64 @@ class Standardised:
             block *= (1 / self.unit[columns]).astype(dtype)
         return block
 
+    def scores_of(self, block: Block, vectors: Array) -> Array:
+        """Of some of the user's rows, for searches: it skips a copy where that costs two digits at most."""
+        if not self._has_small_means:
+            return np.asarray(vectors @ self.seen(block).T)
+        scores: Array = (weights := vectors / self.unit) @ block.T
+        if self.center:
+            scores -= (weights @ self.moments.mean)[:, None]
+        return scores
+
+    @cached_property
+    def _has_small_means(self) -> bool:
+        return bool((np.abs(self.moments.mean) <= 100 * self.moments.std).all())
+
     def to_long(self, vectors: Array) -> Array:
         """A v for each v."""
-        return join_blocks(lambda span: vectors @ self.block(span).T, self._spans(64))
+        if self._sparse:
+            return self._sparse.times(vectors)
+        return join_over_rows(self._tall, lambda *block: vectors @ self._block(*block).T, self._at_least(64))
 
     def to_short(self, vectors: Array) -> Array:
         """Aᵀ u for each u."""
-        return sum_blocks(lambda span: vectors[:, span] @ self.block(span), self._spans(64))
+        if self._sparse:
+            return self._sparse.transposed().times(vectors)
+
+        def products(block: Block, start: int) -> Array:
+            return np.asarray(vectors[:, start : start + len(block)] @ self._block(block, start))
+
+        return sum_over_rows(self._tall, products, self._at_least(64))
 
     def gram(self, basis: Array | None = None, dtype: DTypeLike = np.float64) -> Array:
         """AᵀA, or the same for the scores of A in `basis`."""
+        if basis is None and self._sparse:
+            return self._sparse.gram()
 
-        def products(span: slice) -> NDArray[Any]:
-            block: NDArray[Any] = self.block(span, dtype) if basis is None else self.block(span) @ basis.T
+        def products(block: Block, start: int) -> NDArray[Any]:
+            block = self._block(block, start, dtype) if basis is None else self._block(block, start) @ basis.T
             return np.asarray(block.T @ block)
 
-        return sum_blocks(products, self._spans(2048))
+        return sum_over_rows(self._tall, products, self._at_least(2048))
 
-    def _spans(self, at_least: int) -> list[slice]:
-        return spans(self.long_side, self.short_side, min(at_least, self.long_side // 8))
+    @property
+    def _tall(self) -> Matrix:
+        return self.values if self.is_tall else Transposed(self.values)
+
+    def _block(self, block: Block, start: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        """Some rows of A, from those of `_tall`."""
+        if self.is_tall:
+            return self.seen(block, ALL, dtype)
+        return self.seen(block.T, slice(start, start + len(block)), dtype).T
+
+    def _at_least(self, rows: int) -> int:
+        return min(rows, self.long_side // 8)
+
+    @cached_property
+    def _sparse(self) -> Sparse | None:
+        """A, where the table is sparse."""
+        if not (sparse := sparse_form(self.values)):
+            return None
+        sparse = sparse.shifted(self.moments.mean) if self.center else sparse
+        sparse = sparse.divided(self.unit) if self.scale else sparse
+        return sparse if self.is_tall else sparse.transposed()

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.arrays import Array, Matrix, as_matrix
+from eigentilt.subspace.arrays import Array, Data, Matrix
 from eigentilt.subspace.attack import Attack
 from eigentilt.subspace.estimator import Estimator, settings_of
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
-from eigentilt.subspace.moments import ALL
+from eigentilt.subspace.frames import numeric_part
+from eigentilt.subspace.inputs import matrix_of
+from eigentilt.subspace.passes import ALL
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.threats import Threat
 
@@ -42,22 +43,23 @@ class Tilt:
     @property
     def deleted_rows(self) -> tuple[int, ...]:
         """The positions of the rows that `apply` leaves out. Forged rows come after the last one."""
-        return self._attack.deleted
+        return tuple(map(int, self._attack.deleted))
 
     def tampered(self) -> Matrix:
         return self._attack.tamper(self.fit.data.values)
 
-    def apply(self, X: ArrayLike) -> Array:
+    def apply(self, X: Data) -> Array:
         """A tampered float64 copy of the data that was analysed, in its own units."""
-        values, shape = as_matrix(X), self.fit.data.values.shape
+        values, shape = matrix_of(X), self.fit.data.values.shape
         if values.shape != shape:
             raise InputError(f"This attack is for a table of shape {shape}, but X has {values.shape}.")
         tampered = self._attack.tamper(values)[ALL, ALL]
-        return np.array(tampered, dtype=np.float64, copy=np.may_share_memory(tampered, values) or None)
+        is_shared = isinstance(values, np.ndarray) and np.may_share_memory(tampered, values)
+        return np.array(tampered, dtype=np.float64, copy=is_shared or None)
 
 
 def worst_tilt(
-    X: ArrayLike, n_components: int | Estimator, threat: Threat, *, center: bool = True, scale: bool = False
+    X: Data, n_components: int | Estimator, threat: Threat, *, center: bool = True, scale: bool = False
 ) -> Tilt:
     """How far `threat` can tilt the leading `n_components` of X, which has its samples in rows.
 
@@ -66,12 +68,13 @@ def worst_tilt(
     return tilt_of(fit_for(X, n_components, threat, center=center, scale=scale), threat)
 
 
-def fit_for(X: ArrayLike, n_components: int | Estimator, threat: Threat, *, center: bool, scale: bool) -> Fit:
+def fit_for(X: Data, n_components: int | Estimator, threat: Threat, *, center: bool, scale: bool) -> Fit:
     """No more of a fit than this threat needs."""
     if not isinstance(threat, Threat):
         raise InputError(f"The threat must be one such as RankOne(budget=2.0), not {threat!r}.")
+    X = numeric_part(X)[0]
     wanted, center, scale = settings_of(X, n_components, center, scale)
-    values = as_matrix(X)
+    values = matrix_of(X)
     k = check_n_components(wanted, values, center)
     goal = Goal(k + 1, first_gap=k, vectors=scale or not threat.has_formula, complete=not threat.has_formula)
     return fit_pca(values, k, goal, center=center, scale=scale)

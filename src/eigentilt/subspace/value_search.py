@@ -54,7 +54,8 @@ def _allowed(movable: Columns, is_rank_one: bool, change: Array) -> Array:
 
 def _measured(change: AlongSamples, model: Model) -> Attack:
     data, (values, vectors) = change.fit.data, change.fit.spectrum
-    if model.knows_the_means and data.n_samples > len(values) == data.n_features and data.moments.std.all():
+    wakes_a_column = np.abs(change.rows[:, data.moments.std == 0]).any()
+    if model.knows_the_means and data.n_samples > len(values) == data.n_features and not wakes_a_column:
         # Σ Vᵀ has the same cross-products as the whole table, so the table need not be read again.
         root = values[:, None] * vectors
         root[: model.size] += change.rows

@@ -47,7 +47,7 @@ class Table:
 
     @property
     def labels(self) -> Labels:
-        return Labels(self._row_label, self.columns.__getitem__)
+        return Labels(lambda rows: list(map(self._row_label, rows)), self.columns.__getitem__)
 
     def _row_label(self, row: int) -> str:
         """Its name, with its place in the file if that does not single it out."""

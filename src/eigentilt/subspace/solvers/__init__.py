@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from eigentilt.errors import InputError
 from eigentilt.subspace.arrays import Matrix
 from eigentilt.subspace.blocks import CELLS_PER_BLOCK, cores_for_blocks
 from eigentilt.subspace.moments import column_moments
@@ -17,6 +18,7 @@ from eigentilt.subspace.standardised import Standardised
 # Lengths of the short side, from timings on two cores.
 FLOAT32_FROM = 500
 KRYLOV_FROM = 1600
+MOST_TO_DECOMPOSE = 10_000  # a Gram matrix of 0.8 GB, and several times that to work in
 
 
 def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Standardised, Spectrum]:
@@ -27,6 +29,8 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
         shortcut = _from_random_start
     elif short_side >= FLOAT32_FROM and blocks >= 40 and not goal.vectors:
         shortcut = _from_float32_gram
+    if not shortcut:
+        _require_decomposable(values)
 
     # A small eigenproblem gains nothing from BLAS threads, and waking them slows the next pass.
     all_in_blocks = short_side < FLOAT32_FROM and math.prod(values.shape) > CELLS_PER_BLOCK
@@ -37,7 +41,18 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
         if shortcut:
             with cores_for_blocks():
                 spectrum = shortcut(data, goal)
+        if not spectrum:
+            _require_decomposable(values)
         return data, spectrum or solve_gram(data, goal)
+
+
+def _require_decomposable(values: Matrix) -> None:
+    if min(values.shape) > MOST_TO_DECOMPOSE:
+        raise InputError(
+            f"This needs every component of {values.shape[0]:,} rows × {values.shape[1]:,} columns, and the "
+            f"limit for that is {MOST_TO_DECOMPOSE:,} on the shorter side. With few components, the audit and the "
+            "threats RankOne and AnyRank have no such limit."
+        )
 
 
 def _from_random_start(data: Standardised, goal: Goal) -> Spectrum | None:

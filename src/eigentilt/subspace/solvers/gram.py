@@ -30,7 +30,7 @@ def _gram(data: Standardised) -> tuple[Array, float]:
     """AᵀA, and the size of what cancelled on the way to it."""
     moments = data.moments
     if moments.scatter is None:
-        return data.gram(), 0.0
+        return data.gram(), float((moments.cancelled / data.unit**2).sum()) * data.is_sparse
     gram = moments.scatter / np.outer(data.unit, data.unit) if data.scale else moments.scatter
     if not data.center:
         gram = gram + np.outer(data.mean_norms, data.mean_norms)

@@ -79,4 +79,4 @@ class DeleteRows(Threat):
         if count < 1 or not fit.determined:
             return NO_ATTACK
         exact = fit.derived(EveryDeletion).worst(count)
-        return exact.attack if exact else deletion(fit, worst_rows(fit, count).tolist())[0]
+        return exact.attack if exact else deletion(fit, worst_rows(fit, count))[0]
