@@ -110,7 +110,7 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
         (CLEAN.replace("17", '"1,700"'), 'holds "1,700"'),
         (labelled("share," + HEADER, "{at}%,{row}"), 'column "share" holds "1%"'),
         ("a;b\n1,234;5\n2,500;7\n", "decimals or thousands"),
-        (CLEAN.replace("17", ""), 'column "temp" has 1 empty or missing cells, from sample 2'),
+        (CLEAN.replace("17", ""), 'column "temp" has 1 empty or missing cells of 4, the first in line 3'),
         (CLEAN.replace("17", "17,8"), "line 3 has more cells"),
         (CLEAN.replace("17", "17,8,,,9"), "line 3 has more cells"),
         (CLEAN.replace(",17", "").replace(",", " "), "line 3 has 2 blank-separated cells"),

@@ -1,6 +1,8 @@
 """eigentilt audit"""
 
 import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
 from eigentilt.cli.terminal import GATE_FAILED, print_groups, print_result
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_report, write_whole
+from eigentilt.io.tables.shelf import Shelf, Store
 from eigentilt.report import certificate
 from eigentilt.subspace.audit import audit as audit_values
 from eigentilt.subspace.tilt import tilt_of
@@ -23,6 +26,7 @@ def audit(
     resamples: int | None = None,
     report: Path | None = None,
     json: bool = False,
+    scheduler: str | None = None,
     options: TableOptions = TableOptions(),
     adversary: ThreatOptions = ThreatOptions(),
 ) -> int:
@@ -31,7 +35,7 @@ def audit(
     Parameters
     ----------
     table
-        Delimited text or Parquet, with one sample in each row.
+        Text, a workbook, Parquet (a file or a folder), NumPy or Matrix Market, with one sample in each row.
     n_components
         The number of components. Without it, one is recommended.
     max_tilt
@@ -42,38 +46,48 @@ def audit(
         An HTML file to write.
     json
         Write one JSON object.
+    scheduler
+        A Dask scheduler's address, to spread the passes over Parquet files that its workers can read.
     """
     if max_tilt is not None and (adversary.threat is None or not 0 <= max_tilt < 90):
         raise InputError("--max-tilt takes an angle from 0 to below 90 degrees, and needs a --threat.")
     if report:
         require_report(report)
-    contents = options.read(table)
-    threat = adversary.built(contents)
-    try:
-        result = audit_values(
-            contents.values, n_components, **options.pca, resamples=resamples, labels=contents.labels
-        )
-        tilt = tilt_of(result.fit, threat) if threat else None
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from error
+    with _store(scheduler, table) as store:
+        contents = options.read(table, store)
+        threat = adversary.built(contents)
+        try:
+            result = audit_values(
+                contents.values, n_components, **options.pca, resamples=resamples, labels=contents.labels
+            )
+            tilt = tilt_of(result.fit, threat) if threat else None
+        except InputError as error:
+            raise InputError(f"{table}: {error}") from error
 
-    passed, gate = None, None
-    if tilt and max_tilt is not None:
-        passed = bool(tilt.bound <= math.radians(max_tilt))
-        gate = certificate.gate(tilt, max_tilt, passed)
-    if report:
-        from eigentilt.report.audit import audit_page
+        passed, gate = None, None
+        if tilt and max_tilt is not None:
+            passed = bool(tilt.bound <= math.radians(max_tilt))
+            gate = certificate.gate(tilt, max_tilt, passed)
+        if report:
+            from eigentilt.report.audit import audit_page
 
-        write_whole(report, audit_page(result, contents, tilt, gate).encode())
-    if json:
-        record = record_of(result) | {
-            "columns": contents.columns,
-            "left_out": contents.left_out,
-            "notes": contents.notes,
-        }
-        for key in ("constant_columns", "dominant_columns"):
-            record[key] = [contents.columns[column] for column in record[key]]
-        print_result(record | {"attack": record_of(tilt), "max_tilt_deg": max_tilt, "passed": passed})
-    else:
-        print_groups(certificate.sections(result, contents, tilt, gate).values())
-    return GATE_FAILED if passed is False else 0
+            write_whole(report, audit_page(result, contents, tilt, gate).encode())
+        if json:
+            record = record_of(result) | {
+                "left_out": contents.left_out,
+                "notes": contents.notes,
+            }
+            for key in ("constant_columns", "dominant_columns"):
+                record[key] = [contents.columns[column] for column in record[key]]
+            print_result(record | {"attack": record_of(tilt), "max_tilt_deg": max_tilt, "passed": passed})
+        else:
+            print_groups(certificate.sections(result, contents, tilt, gate).values())
+        return GATE_FAILED if passed is False else 0
+
+
+def _store(scheduler: str | None, table: Path) -> AbstractContextManager[Callable[[], Store]]:
+    if scheduler is None:
+        return nullcontext(Shelf)
+    from eigentilt.cluster.tables import spread_over
+
+    return spread_over(scheduler, table)

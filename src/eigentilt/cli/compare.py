@@ -55,7 +55,8 @@ def compare(
     names = (a.name, b.name) if a.name != b.name else (str(a), str(b))
     head = [
         f"PCAs of {names[0]} and {names[1]}: {pca_in_words(n_components, **options.pca)}; "
-        f"{len(first.values):,} and {len(second.values):,} rows × {counted(len(result.columns), 'column')}.",
+        f"{first.values.shape[0]:,} and {second.values.shape[0]:,} rows × "
+        f"{counted(len(result.columns), 'column')}.",
         *(
             f"{name}: {text}"
             for name, table in zip(names, (first, second), strict=True)

@@ -1,5 +1,6 @@
 """eigentilt poison"""
 
+import math
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -12,11 +13,13 @@ from eigentilt.cli.terminal import print_groups, print_result
 from eigentilt.errors import InputError, listed
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.tables import Table
-from eigentilt.io.tables.writing import rewritten
+from eigentilt.io.tables.writing import require_writable_format, rewritten
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat
 from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.tilt import worst_tilt
+
+MOST_CELLS = 100_000_000
 
 
 def poison(
@@ -34,29 +37,34 @@ def poison(
     Parameters
     ----------
     table
-        Delimited text or Parquet, with one sample in each row.
+        Text, a workbook, Parquet (a file or a folder), NumPy or Matrix Market, with one sample in each row.
     n_components
         The number of components.
     out
-        A new file: Parquet if its name ends in .parquet, and otherwise text laid out as the input is.
+        A new file: .parquet, .npy or .mtx, and otherwise text laid out as the input is. .gz compresses it.
     json
         Write one JSON object.
     """
     if out.exists() or out.is_symlink():
         raise InputError(f"{out}: it exists, and nothing is overwritten. Name a new file.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".json", ".npy", ".feather"):
-        raise InputError(f"{out}: only delimited text and Parquet can be written.")
+    require_writable_format(out)
     require_writable(out)
     contents = options.read(table)
+    if (cells := math.prod(contents.values.shape)) > MOST_CELLS:
+        raise InputError(
+            f"{table}: it has {cells:,} cells, and poison, which holds them all in memory, takes "
+            f"{MOST_CELLS:,}. audit --threat gives the tilt without the file."
+        )
+    contents = contents.in_memory()
     if not (threat := adversary.built(contents)):
         raise InputError("Name a threat, as in --threat insert-rows --count 10 --radius 7.")
     tilt = worst_tilt(contents.values, n_components, threat, **options.pca)
     values = tilt.apply(contents.values)
-    file = rewritten(contents, values, tilt.deleted_rows, out.suffix)
-    exclude = _excluded_to_read_back(file, out.suffix, values, contents, options)
+    file = rewritten(contents, values, tilt.deleted_rows, out, options.encoding)
+    exclude = _excluded_to_read_back(file, out.name, values, contents, options)
     write_whole(out, file)
 
-    deleted = list(map(contents.labels.row, tilt.deleted_rows))
+    deleted = contents.labels.rows(tilt.deleted_rows)
     if json:
         print_result(record_of(tilt) | {"file": str(out), "deleted_rows": deleted, "exclude": exclude})
         return
@@ -64,7 +72,7 @@ def poison(
         f"Wrote {out}, against the PCA with {pca_in_words(n_components, **options.pca)}.",
         *what_was_read(contents),
     ]
-    if contents.filled is not None:
+    if contents.unfilled is not None:
         texts.append("The file holds those means too, since the attack was built on them.")
     texts.append(under_threat(tilt, contents))
     if deleted:
@@ -75,18 +83,18 @@ def poison(
 
 
 def _excluded_to_read_back(
-    file: bytes, suffix: str, values: Array, table: Table, options: TableOptions
+    file: bytes, name: str, values: Array, table: Table, options: TableOptions
 ) -> list[str]:
     """Check that the file gives `values`. With rows gone, a row counter no longer looks like one."""
     refusal = "The attacked table would not read back as it is, so nothing was written."
     with tempfile.TemporaryDirectory() as folder:
-        (draft := Path(folder, f"attacked{suffix}")).write_bytes(file)
+        (draft := Path(folder, name)).write_bytes(file)
         try:
             read = options.read(draft)
         except InputError as error:
             raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
     analysed = set(table.columns)
-    extra = [name for name in read.columns if name not in analysed]
-    if not np.array_equal(read.without(np.isin(read.columns, extra), "").values, values):
+    extra = [column for column in read.columns if column not in analysed]
+    if not np.array_equal(read.without(np.isin(read.columns, extra), "").in_memory().values, values):
         raise InputError(refusal)
     return extra

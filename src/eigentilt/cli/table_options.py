@@ -1,5 +1,6 @@
 """The options that the table commands share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,8 @@ from cyclopts import Parameter
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables import Missing, Table, read_table
-from eigentilt.io.tables.numbers import Decimal
+from eigentilt.io.tables.marks import Decimal
+from eigentilt.io.tables.shelf import Shelf, Store
 from eigentilt.subspace import threats
 
 K = Parameter(name=["--n-components", "-k"])
@@ -44,15 +46,16 @@ class TableOptions:
     """The decimal mark, where the cells leave that open."""
     encoding: str = "utf-8"
     """The file's text encoding."""
+    sheet: str | None = None
+    """A workbook's sheet or an .npz file's array, where several hold a table."""
 
     @property
     def pca(self) -> dict[str, Any]:
         return {"center": not self.no_center, "scale": self.scale}
 
-    def read(self, path: Path) -> Table:
-        return read_table(
-            path, **{name: value for name, value in vars(self).items() if name not in ("scale", "no_center")}
-        )
+    def read(self, path: Path, store: Callable[[], Store] = Shelf) -> Table:
+        options = {name: value for name, value in vars(self).items() if name not in ("scale", "no_center")}
+        return read_table(path, store=store, **options)
 
 
 @Parameter(name="*", group="The threat")

@@ -8,6 +8,7 @@ from eigentilt.io.tables import Table
 from eigentilt.report.exposure import beside_chance, findings, risk_table, under_threat
 from eigentilt.report.numbers import at_least, counted, degrees, percent_at_least
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit, Neighbour
+from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE
 from eigentilt.subspace.tilt import Tilt
 
 Rows = list[list[str]]
@@ -136,6 +137,11 @@ def _neighbours(audit: Audit) -> Rows:
 
 
 def _warnings(audit: Audit, table: Table) -> Iterator[str]:
+    if min(audit.n_samples, audit.n_features) > MOST_TO_DECOMPOSE:
+        yield (
+            f"Both sides of the table pass {MOST_TO_DECOMPOSE:,}, so the threats to single rows, columns and cells "
+            "were not examined: they need every component."
+        )
     if audit.dominant_columns:
         yield (
             f"Most of the variance is in {_names(table, audit.dominant_columns)}, with ten times the typical "

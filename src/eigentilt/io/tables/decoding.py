@@ -1,38 +1,68 @@
-"""From a path to delimited text. Parquet goes the same way, so that one set of rules finds the data."""
+"""From a file to UTF-8 in whole lines, a few megabytes at a time."""
 
+import codecs
+import io
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-import polars as pl
-
 from eigentilt.errors import InputError
+from eigentilt.io.tables.formats import opened
 
-PARQUET = ".parquet"
-
-
-def parquet_frame(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:  # given a name, Polars would take it for a pattern or an address
-        return pl.read_parquet(file)
+BYTES_PER_PIECE, LONGEST_LINE = 2**23, 2**25
 
 
-def text_of(path: Path, encoding: str) -> str:
+def decoded(path: Path, encoding: str) -> Iterator[bytes]:
+    """A letter in another encoding can only spoil a label: every digit is read either way."""
     try:
-        if path.suffix.lower() == PARQUET:
-            return parquet_frame(path).cast({pl.Float32: pl.Float64}).write_csv()
-        # A letter in another encoding can only spoil a label: every digit is read either way.
-        text = path.read_text(encoding, errors="replace").removeprefix("\ufeff")
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"it is not a flat Parquet table ({str(error).splitlines()[0]}).") from error
-    except OSError as error:
-        raise InputError(f"can't be read ({error.strerror}).") from error
+        with opened(path) as file:
+            if codecs.lookup(encoding).name == "utf-8":
+                yield from iter(partial(file.read, BYTES_PER_PIECE), b"")
+            else:
+                text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
+                yield from map(str.encode, iter(partial(text.read, BYTES_PER_PIECE), ""))
     except LookupError as error:
         raise InputError(f'"{encoding}" is not a known encoding.') from error
     except UnicodeError as error:
         raise InputError(
             f"it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
         ) from error
-    if "\0" in text:
-        raise InputError(
-            f"it is not {encoding} text. Save a workbook or an archive as CSV; "
-            "for Unicode text from Excel, pass --encoding utf-16."
-        )
-    return text
+
+
+def in_whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Lines end in a line feed alone, and no piece ends inside a quoted cell."""
+    rest, after_return = b"", False
+    for chunk in chunks:
+        if b"\0" in chunk:
+            raise InputError(
+                "it is not text in the given encoding, and its name is not that of another known format. "
+                "For Unicode text from Excel, pass --encoding utf-16."
+            )
+        chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if end := chunk.rfind(b"\n") + 1:
+            piece, rest = b"".join([rest, memoryview(chunk)[:end]]), chunk[end:]
+            end = _end_outside_quotes(piece)
+            piece, rest = piece[:end], piece[end:] + rest
+            if piece:
+                yield piece
+        else:
+            rest += chunk
+        if len(rest) > LONGEST_LINE:
+            raise InputError(
+                f"a line passes the limit of {LONGEST_LINE // 2**20} MB. Are its samples in columns?"
+            )
+    if rest:
+        yield rest
+
+
+def _end_outside_quotes(piece: bytes) -> int:
+    """A mark that stays open for a thousand lines is a stray one, as in 5" pipe."""
+    end, is_open = len(piece), b'"' in piece and piece.count(b'"') % 2
+    for _ in range(1000):
+        if not is_open or not end:
+            return end
+        start = piece.rfind(b"\n", 0, end - 1) + 1
+        end, is_open = start, is_open ^ piece.count(b'"', start, end) % 2
+    return len(piece)

@@ -1,5 +1,6 @@
 """Where the numbers are in a delimited file, judged from its first lines."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,10 +8,10 @@ from itertools import pairwise
 from eigentilt.errors import InputError
 from eigentilt.io.tables.splitting import (
     BLANKS,
+    FORMULA,
     MISSING_WORDS,
     Row,
     find_separator,
-    first_lines,
     is_number,
     split_rows,
 )
@@ -32,10 +33,9 @@ class Layout:
     """The first rows of data."""
 
 
-def find_layout(text: str, header: bool | None) -> Layout:
+def find_layout(lines: list[str], header: bool | None, separator: str | None = None) -> Layout:
     """`header` settles whether the first full row holds names, where its cells can't."""
-    lines = first_lines(text)
-    separator = find_separator(lines)
+    separator = separator or find_separator(lines)
     filled = {line: row for line, row in split_rows(lines, separator).items() if any(row)}
     with_numbers = [row for row in filled.values() if any(map(is_number, row))]
     body = _Body(with_numbers[len(with_numbers) // 2 :])
@@ -60,14 +60,17 @@ def find_layout(text: str, header: bool | None) -> Layout:
     sample = [row for line, row in filled.items() if line >= start]
     has_header = header_line is not None
     names = [] if header_line is None else _without_comment_mark(filled[header_line], separator)
+    names = _realigned(names, body) if separator == "\t" else names
     if len(names) == body.width - 1 and any(row[-1] for row in sample if len(row) == body.width):
         names = ["", *names]  # R gives the column of row names no header
     names = names + [""] * (body.width - len(names))
+    if has_header and separator == "\t":
+        _require_alignment(names, body)
     return Layout(
         separator=separator,
         first_line=start,
         skipped=len(filled) - len(sample) - has_header,
-        names=[name or str(at) for at, name in enumerate(names)],
+        names=[re.sub(f"^'({FORMULA})", r"\1", name) or str(at) for at, name in enumerate(names)],
         has_header=has_header,
         has_row_names=has_header and not names[0] and all(row[0] for row in sample),
         sample=sample,
@@ -81,7 +84,8 @@ class _Body:
         self.rows = rows
         self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         self.numeric = sorted({at for row in rows for at, cell in enumerate(row) if is_number(cell)})
-        self.used = len({at for row in rows for at, cell in enumerate(row) if cell})
+        self.filled = sorted({at for row in rows for at, cell in enumerate(row) if cell})
+        self.used = len(self.filled)
 
     def numbers(self, row: Row) -> list[float]:
         cells = [row[at] for at in self.numeric if at < len(row)]
@@ -110,6 +114,24 @@ def _header_among(rows: dict[int, Row], body: _Body, separator: str) -> int | No
             counts[line] = sum(map(bool, names))
     best = max(counts, key=counts.__getitem__, default=None)
     return best if best is not None and 2 * counts[best] >= body.used else None
+
+
+def _realigned(names: Row, body: _Body) -> Row:
+    """A header that is typed to line up with its numbers has extra tabs between its names."""
+    named = [at for at, name in enumerate(names) if name]
+    if len(named) != body.used or named[-1] - named[0] + 1 == len(named):
+        return names
+    by_column = {column: names[at] for column, at in zip(body.filled, named, strict=True)}
+    return [by_column.get(column, "") for column in range(max(body.width, body.filled[-1] + 1))]
+
+
+def _require_alignment(names: Row, body: _Body) -> None:
+    unnamed = [at for at in body.filled if 0 < at < len(names) and not names[at]]
+    if unnamed and any(names[body.filled[-1] + 1 :]):
+        raise InputError(
+            f"the header does not line up with the numbers: field {unnamed[0] + 1} has no name, and "
+            f'"{[*filter(None, names)][-1]}" has no cells. Put one tab between names.'
+        )
 
 
 def _without_comment_mark(row: Row, separator: str) -> Row:

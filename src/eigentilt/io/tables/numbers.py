@@ -1,20 +1,18 @@
-"""From cells to numbers. No reader's guess is trusted here: a cell is a number, missing, or an error."""
+"""From cells to numbers. No reader's guess is trusted here: a cell is a number, missing, or a word."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigentilt.errors import InputError
+from eigentilt.io.tables.source import Cells
 from eigentilt.io.tables.splitting import MISSING_WORDS
+from eigentilt.subspace.arrays import Array, Positions
 
-Decimal = Literal["point", "comma"]
 Flags = NDArray[np.bool_]
 
-_WITH_COMMA, _WITH_POINT = (rf"^[-+]?\d*{mark}\d+([eE][-+]?\d+)?$" for mark in (",", r"\."))
-_MAYBE_THOUSANDS = r"^[-+−]?[1-9]\d{0,2}MARK\d{3}$"
 _DRESSED_UP = (
     r"^[-+(]?[$€£]\s?[-+]?[\d.,]+\)?$|^[-+]?[\d.,]+\s?[%€$£]$|^\([\d.,]+\)$"
     r"|^[-+]?\d{1,3}([,.'’\s]\d{3})+([.,]\d+)?$"
@@ -23,52 +21,67 @@ _DRESSED_UP = (
 
 @dataclass(frozen=True)
 class Numbers:
-    values: NDArray[np.float64]
-    """NaN where a cell is missing or a word."""
-    words: Flags
-    dressed_up: Flags
-    """Words that a reader would call numbers: 12%, $5, 1,234.50."""
-    decimal: Decimal
+    values: Array
+    """NaN where a cell is missing or a word. Either mark is read as the decimal one, and judged later."""
+    text_columns: Positions
+    kinds: dict[str, Flags]
+    """For the cells of the text columns:
+
+    word; dressed up, as 12%, $5 or 1,234.50; small whole, below 1,000; comma and point, where that can only
+    be a decimal mark; comma? and point?, where it may group thousands; and three decimals after a sure comma.
+    """
 
 
-def to_numbers(cells: pl.DataFrame, missing_codes: list[str], decimal: Decimal | None) -> Numbers:
-    values = np.empty(cells.shape, order="F")
-    words, dressed_up = np.zeros((2, *cells.shape), dtype=bool)
-    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
-    if not is_text.all():
-        values[:, ~is_text] = cells.select(pl.col(pl.Float64)).to_numpy()
-    if is_text.any():
+def to_numbers(cells: Cells, missing_codes: Sequence[str]) -> Numbers:
+    if isinstance(cells, np.ndarray):
+        numbers = Numbers(cells, np.arange(0), {})
+    elif (is_text := np.array([dtype == pl.String for dtype in cells.dtypes])).any():
+        values = np.empty(cells.shape, order="F")
+        for at in np.flatnonzero(~is_text).tolist():
+            values[:, at] = cells.to_series(at).to_numpy()
         # One long series, so that the cost does not grow with the number of columns.
         text = pl.concat(cells.select(pl.col(pl.String)).get_columns()).str.strip_chars().fill_null("")
-        decimal = decimal or _decimal_mark(text)
-        parsed = _parse(text, decimal)
-        missing = text.str.to_lowercase().is_in([*MISSING_WORDS, *(code.lower() for code in missing_codes)])
-        is_word = parsed.is_null() & ~missing
-        found = (parsed, is_word, is_word & text.str.contains(_DRESSED_UP))
-        for target, series in zip((values, words, dressed_up), found, strict=True):
-            target[:, is_text] = series.to_numpy().reshape(-1, len(cells)).T
-    for code in _parse(pl.Series(missing_codes, dtype=pl.String), "point").drop_nulls():
-        values[values == code] = np.nan
-    return Numbers(values, words, dressed_up, decimal or "point")
-
-
-def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:
-    """Either mark is read as the decimal one, except where the table's other mark may group thousands."""
-    other_mark = r"\." if decimal == "comma" else ","
-    numbers = text.str.replace_many([",", "−"], [".", "-"]).cast(pl.Float64, strict=False)
-    return numbers.set(text.str.contains(_MAYBE_THOUSANDS.replace("MARK", other_mark)), None)
-
-
-def _decimal_mark(text: pl.Series) -> Decimal:
-    """Only cells whose mark can't group thousands get a vote."""
-    with_comma, with_point = (text.filter(text.str.contains(form)) for form in (_WITH_COMMA, _WITH_POINT))
-    commas, points = (
-        int((~cells.str.contains(_MAYBE_THOUSANDS.replace("MARK", "[.,]"))).sum())
-        for cells in (with_comma, with_point)
-    )
-    if len(with_comma) and not commas and not points:
-        raise InputError(
-            f'the comma in "{with_comma[0]}" may mark decimals or thousands. '
-            "Pass --decimal comma, or save the table without thousands separators."
+        parsed, kinds = _parsed(text, missing_codes)
+        shape = int(is_text.sum()), len(cells)
+        values[:, is_text] = parsed.reshape(shape).T
+        numbers = Numbers(
+            values, np.flatnonzero(is_text), {kind: each.reshape(shape).T for kind, each in kinds.items()}
         )
-    return "comma" if commas > points else "point"
+    else:
+        numbers = Numbers(cells.to_numpy(writable=True), np.arange(0), {})
+    if missing_codes:
+        codes = _parse(pl.Series(missing_codes, dtype=pl.String)).drop_nulls().to_numpy()
+        with np.errstate(over="ignore"):  # a code such as -999.9 is another number in a float32 column
+            numbers.values[np.isin(numbers.values, np.append(codes, codes.astype(np.float32)))] = np.nan
+    return numbers
+
+
+def _parse(text: pl.Series) -> pl.Series:
+    plain = text.str.replace(",", ".", literal=True).str.replace_all("−", "-", literal=True)
+    return plain.cast(pl.Float64, strict=False)
+
+
+def _parsed(text: pl.Series, missing_codes: Sequence[str]) -> tuple[Array, dict[str, Flags]]:
+    parsed = _parse(text)
+    values, unread = parsed.to_numpy(), parsed.is_null()
+    others = text.filter(unread)
+    is_word = ~others.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, missing_codes)])
+    words, dressed_up = np.zeros((2, len(text)), bool)
+    words[unread.to_numpy()], dressed_up[unread.to_numpy()] = (
+        is_word,
+        is_word & others.str.contains(_DRESSED_UP),
+    )
+    is_number = ~np.isnan(values)
+    comma, point = (text.str.contains(mark, literal=True).to_numpy() & is_number for mark in ",.")
+    three = text.str.contains(r"[.,][0-9]{3}$").to_numpy()
+    may_group = three & (np.abs(values) >= 1) & (np.abs(values) < 1000)
+    return values, {
+        "word": words,
+        "dressed up": dressed_up,
+        "small whole": ~(comma | point) & (np.abs(values) < 1000),
+        "comma": comma & ~may_group,
+        "point": point & ~may_group,
+        "comma?": comma & may_group,
+        "point?": point & may_group,
+        "three decimals": comma & three & ~may_group,
+    }

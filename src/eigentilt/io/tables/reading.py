@@ -1,19 +1,32 @@
-"""From a path to a complete table: its orientation, and what happens to missing cells."""
+"""From a path to a complete table."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from eigentilt.errors import InputError, listed
-from eigentilt.io.tables.decoding import PARQUET
-from eigentilt.io.tables.numbers import Decimal
-from eigentilt.io.tables.samples import parse_samples
-from eigentilt.io.tables.table import Table
+from eigentilt.io.tables.decoding import decoded
+from eigentilt.io.tables.delimited import delimited_source
+from eigentilt.io.tables.formats import format_of
+from eigentilt.io.tables.holes import Missing, completed
+from eigentilt.io.tables.marks import Decimal
+from eigentilt.io.tables.matrices import mtx_source, npy_source, npz_source
+from eigentilt.io.tables.numbers import to_numbers
+from eigentilt.io.tables.parquet import parquet_source
+from eigentilt.io.tables.samples import Stored, samples_of
+from eigentilt.io.tables.shelf import Shelf, Store
+from eigentilt.io.tables.source import Source, plain_layout
+from eigentilt.io.tables.table import Origin, Rows, Table
+from eigentilt.subspace.passes import ALL, LARGE_CELLS, is_large
+from eigentilt.subspace.sparse import Sparse
+from eigentilt.subspace.views import sparse_form
 
-Missing = Literal["drop-rows", "drop-columns", "mean"]
+WIDE_CELLS = 2**24  # passes over a wide table go by columns, which an array serves best
 
 
 def read_table(
@@ -26,44 +39,83 @@ def read_table(
     header: bool | None = None,
     decimal: Decimal | None = None,
     encoding: str = "utf-8",
+    sheet: str | None = None,
+    store: Callable[[], Store] = Shelf,
 ) -> Table:
-    """Read delimited text or Parquet. The options are those of `eigentilt audit`."""
+    """Read any format of docs/inputs.md. The options are those of `eigentilt audit`."""
     try:
-        header = True if path.suffix.lower() == PARQUET else header
-        table = parse_samples(path, encoding, exclude, list(na), header, decimal)
-        if transpose:
-            table = table.transposed()
-            table = table.without(np.isin(table.columns, exclude), "excluded")
+        source = _source(path, header, encoding, sheet)
+        if isinstance(source, Sparse):
+            table = _sparse_table(path, source, na)
+        else:
+            by_name = () if transpose and not source.layout.has_header else exclude
+            table = _dense_table(path, source, store, by_name, na, decimal)
+        table = table.transposed() if transpose else table
+        table = table.without(np.isin(table.columns, exclude), "excluded") if exclude else table
         if unknown := [name for name in exclude if name not in table.left_out]:
             raise InputError(f'there is no column "{unknown[0]}" to exclude. It has {listed(table.columns)}.')
-        table = _complete(table, missing)
-        if not table.values.size:
-            raise InputError("no numbers are left to analyse.")
+        return _gathered(completed(table, missing))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return table
 
 
-def _complete(table: Table, missing: Missing | None) -> Table:
-    holes = np.isnan(table.values)
-    if not holes.any():
-        return table
-    counts = holes.sum(axis=0)
-    if missing is None:
-        worst, others = int(counts.argmax()), np.count_nonzero(counts) - 1
-        elsewhere = f", and {others} other columns have {counts.sum() - counts[worst]:,}" if others else ""
+def _source(path: Path, header: bool | None, encoding: str, sheet: str | None) -> Source | Sparse:
+    match format_of(path):
+        case "parquet":
+            return parquet_source(path)
+        case "workbook":
+            from eigentilt.io.tables.workbooks import workbook_source
+
+            return workbook_source(path, sheet, header)
+        case "npy":
+            return npy_source(path)
+        case "npz":
+            return npz_source(path, sheet)
+        case "mtx":
+            return mtx_source(path)
+    return delimited_source(partial(decoded, path, encoding), header)
+
+
+def _dense_table(
+    path: Path,
+    source: Source,
+    store: Callable[[], Store],
+    exclude: Sequence[str],
+    na: Sequence[str],
+    decimal: Decimal | None,
+) -> Table:
+    if decimal != "comma" or not source.as_text:
+        table = samples_of(path, source, Stored.of(source, store(), na), exclude, decimal)
+        if table.origin.decimal == "point" or not source.as_text:
+            return table
+        del table
+    # Among decimal commas, a point may group thousands.
+    source = source.as_text()
+    return samples_of(path, source, Stored.of(source, store(), na), exclude, decimal)
+
+
+def _sparse_table(path: Path, matrix: Sparse, na: Sequence[str]) -> Table:
+    """Every column is data. A cell that is not stored is 0, and never missing."""
+    cells, (length, width) = matrix.cells, matrix.shape
+    cells.data = to_numbers(cells.data, na).values
+    if len(infinite := np.flatnonzero(np.isinf(cells.data))):
+        row, column = cells.indptr.searchsorted(infinite[0], side="right"), cells.indices[infinite[0]]
         raise InputError(
-            f'column "{table.columns[worst]}" has {counts[worst]:,} empty or missing cells, from sample '
-            f"{holes[:, worst].argmax() + 1:,} of {len(holes):,}{elsewhere}. "
-            "Pass --missing drop-rows, drop-columns or mean."
+            f'row {row}, column "{column}" holds "{cells.data[infinite[0]]}", which is not finite.'
         )
-    if missing == "drop-columns":
-        return table.without(counts > 0, "missing cells")
-    if missing == "drop-rows":
-        dropped = np.asarray(holes.any(axis=1))
-        note = f"{dropped.sum():,} rows with missing cells were dropped"
-        return replace(table.without_rows(dropped), notes=(*table.notes, note))
-    table = table.without(counts == len(holes), "empty")
-    filled = np.where(np.isnan(table.values), np.nanmean(table.values, axis=0), table.values)
-    note = f"{counts.sum():,} missing cells got their column's mean"
-    return replace(table, values=filled, filled=np.isnan(table.values), notes=(*table.notes, note))
+    names = list(map(str, range(width)))
+    source = Source(
+        plain_layout(names, has_header=False),
+        list,
+        lambda: ("", pl.DataFrame(matrix[ALL, ALL], names, orient="row")),
+    )
+    origin, has_holes = Origin(path, source, "point", length), bool(np.isnan(cells.data).any())
+    return Table(matrix, names, {}, (), lambda rows: Rows(rows, None), np.arange(width), origin, has_holes)
+
+
+def _gathered(table: Table) -> Table:
+    """A small table is refitted many times, so it is kept as one array."""
+    cells = math.prod(table.values.shape)
+    if cells > LARGE_CELLS and (sparse := sparse_form(table.values)):
+        return replace(table, values=Sparse.of(sparse.cells))
+    return table if is_large(table.values) or cells > WIDE_CELLS else table.in_memory()

@@ -4,9 +4,13 @@ import csv
 import re
 
 BLANKS = " "
+SEPARATORS = "\t;|," + BLANKS
 BLANK_SEPARATED_CELL = r'"[^"]*"|\S+'
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+
+# What a spreadsheet would run. An apostrophe before it makes it text, and is dropped on reading.
+FORMULA = r"\s*[-+=@]"
 
 Row = list[str]
 
@@ -15,10 +19,10 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def first_lines(text: str) -> list[str]:
+def first_lines(text: bytes) -> list[str]:
     """Enough to get past a long preamble, but fewer where lines are long."""
-    count = min(max(text.count("\n", 0, 2**16), 20), 500) + 1
-    return text.split("\n", count)[:count]
+    count = min(max(text.count(b"\n", 0, 2**16), 20), 500) + 1
+    return [line.decode(errors="replace") for line in text.split(b"\n", count)[:count]]
 
 
 def split_rows(lines: list[str], separator: str) -> dict[int, Row]:
@@ -38,9 +42,9 @@ def split_rows(lines: list[str], separator: str) -> dict[int, Row]:
 
 def find_separator(lines: list[str]) -> str:
     """The one that gives the most numbers. In a tie the comma loses, since it may be a decimal one."""
-    lines = [line for line in lines if any(map(str.isdigit, line))][-8:]
+    lines = [line[:4096] for line in lines if any(map(str.isdigit, line))][-8:]
     counts, shares = {}, {}
-    for mark in "\t;|," + BLANKS:
+    for mark in SEPARATORS:
         if mark == BLANKS or any(mark in line for line in lines):
             cells = [cell for row in split_rows(lines, mark).values() for cell in row if cell]
             counts[mark] = sum(map(is_number, cells))

@@ -1,30 +1,64 @@
 """A table's file again, with other values: its layout, labels and unanalysed cells stay as they were."""
 
+import codecs
+import csv
 import io
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.cells import LINE, read_cells
-from eigentilt.io.tables.decoding import PARQUET, parquet_frame, text_of
-from eigentilt.io.tables.splitting import BLANKS
+from eigentilt.io.tables.formats import CODECS, ZIP, format_named, opened
+from eigentilt.io.tables.layout import Layout
+from eigentilt.io.tables.splitting import BLANKS, FORMULA, is_number, split_rows
 from eigentilt.io.tables.table import Origin, Table
 from eigentilt.subspace.arrays import Array, Positions
+from eigentilt.subspace.passes import ALL
 
 LABELS = ("row names", "row counter")
 
 
-def rewritten(table: Table, values: Array, deleted: Sequence[int], suffix: str) -> bytes:
-    """The contents of a file with `values` in place of the table's. Rows beyond those it kept are new."""
-    origin = table.origin
-    text, cells = _cells(origin)
-    names, header_holds = list(origin.layout.names), True
-    kept = np.delete(np.arange(len(table.values)), deleted)
-    places, gone, added = table.row_places[kept], table.row_places[list(deleted)], len(values) - len(kept)
-    changed = np.vstack([values[: len(kept)] != table.values[kept], np.ones((added, values.shape[1]), bool)])
-    changed[: len(kept)] |= False if table.filled is None else table.filled[kept]
+def require_writable_format(out: Path) -> None:
+    if format_named(out) in ("workbook", "npz") or out.suffix.lower() in (ZIP, ".gzip", ".json", ".feather"):
+        raise InputError(f"{out}: only delimited text, Parquet, .npy and .mtx can be written.")
+
+
+def rewritten(table: Table, values: Array, deleted: Sequence[int], out: Path, encoding: str) -> bytes:
+    """The contents of `out`, with `values` in place of the table's. Rows beyond those it kept are new."""
+    try:
+        if (kind := format_named(out)) in ("npy", "mtx"):
+            contents = _as_matrix(table, values, kind)
+        else:
+            contents = _as_cells(table, values, deleted, kind, encoding)
+    except InputError as error:
+        raise InputError(f"{table.origin.path}: {error}") from error
+    return codec.compress(contents) if (codec := CODECS.get(out.suffix.lower())) else contents
+
+
+def _as_matrix(table: Table, values: Array, kind: str) -> bytes:
+    if table.left_out or table.is_named:
+        raise InputError(f"a .{kind} file would lose its names or its other columns. Write CSV or Parquet.")
+    file, values = io.BytesIO(), values.T if table.origin.transposed else values
+    if kind == "npy":
+        np.save(file, values)
+    else:
+        from scipy.io import mmwrite
+
+        mmwrite(file, values, symmetry="general")
+    return file.getvalue()
+
+
+def _as_cells(table: Table, values: Array, deleted: Sequence[int], kind: str, encoding: str) -> bytes:
+    origin, before, row_places = table.origin, table.values[ALL, ALL], table.all_rows.places
+    above, cells = origin.source.whole()
+    names, header_holds = list(origin.source.layout.names), True
+    kept = np.delete(np.arange(len(before)), deleted)
+    places, gone, added = row_places[kept], row_places[list(deleted)], len(values) - len(kept)
+    changed = np.vstack([values[: len(kept)] != before[kept], np.ones((added, values.shape[1]), bool)])
+    changed[: len(kept)] |= False if table.unfilled is None else np.isnan(table.unfilled[kept, ALL])
 
     if origin.transposed:
         places = np.append(places, cells.width + np.arange(added))
@@ -40,27 +74,17 @@ def rewritten(table: Table, values: Array, deleted: Sequence[int], suffix: str) 
         cells, analysed = cells.filter(~pl.int_range(pl.len()).is_in(gone)), set(table.column_places.tolist())
     cells = cells.filter(~pl.all_horizontal(pl.all().is_null()))
     names = [names[int(column)] for column in cells.columns]
-    if suffix.lower() == PARQUET:
+    if kind == "parquet":
         return _as_parquet(cells, names, analysed, origin)
-    return _as_text(cells, text, names, header_holds, origin)
-
-
-def _cells(origin: Origin) -> tuple[str, pl.DataFrame]:
-    """Columns are named by position. A text file's cells stay text, so that they are written as they were."""
-    if origin.path.suffix.lower() == PARQUET:
-        frame = parquet_frame(origin.path)
-        return "", frame.rename({name: str(place) for place, name in enumerate(frame.columns)})
-    if "\ufffd" in (text := text_of(origin.path, origin.encoding)):
-        raise InputError(
-            f"{origin.path}: it is not {origin.encoding} text, so labels would be spoilt. Pass --encoding."
-        )
-    return text, read_cells(text, origin.layout, parse_plain_numbers=False).drop(LINE)
+    layout = origin.source.layout
+    needs_header = layout.has_header and not (above and header_holds)
+    return _as_text(cells, _head(above, names if needs_header else None, layout), origin, encoding)
 
 
 def _with_new_rows(cells: pl.DataFrame, table: Table, added: int) -> pl.DataFrame:
     """Empty, but for names and counters, which a reader needs to go on."""
     origin, new = table.origin, cells.clear(added)
-    for column, name in zip(cells.columns, origin.layout.names, strict=True):
+    for column, name in zip(cells.columns, origin.source.layout.names, strict=True):
         if added and table.left_out.get(name) in LABELS:
             numbers = (
                 cells[column]
@@ -69,7 +93,7 @@ def _with_new_rows(cells: pl.DataFrame, table: Table, added: int) -> pl.DataFram
                 .str.replace(",", ".")
                 .cast(pl.Float64, strict=False)
             )
-            if numbers[: origin.end].drop_nulls().len() < len(table.values):
+            if numbers[: origin.end].drop_nulls().len() < table.values.shape[0]:
                 labels = pl.Series([f"forged-{number + 1}" for number in range(added)])
             else:
                 labels = pl.Series(int(np.nanmax(numbers.to_numpy())) + 1 + np.arange(added))
@@ -96,29 +120,47 @@ def _with_values(
     return cells.with_columns(edited)
 
 
-def _as_text(cells: pl.DataFrame, text: str, names: list[str], header_holds: bool, origin: Origin) -> bytes:
-    layout = origin.layout
-    head = "".join(f"{line}\n" for line in text.split("\n", layout.first_line)[:-1])
-    if layout.has_header and not (text and header_holds):
-        header = [""] * layout.has_row_names + names[layout.has_row_names :]
-        head = pl.DataFrame([header], orient="row").write_csv(
-            separator=layout.separator, include_header=False
-        )
-    empty = "NA" if layout.separator == BLANKS else ""
-    contents = head + cells.cast({pl.Float32: pl.Float64}).write_csv(
-        separator=layout.separator, include_header=False, null_value=empty
+def _as_text(cells: pl.DataFrame, head: str, origin: Origin, encoding: str) -> bytes:
+    separator = origin.source.layout.separator
+    empty = "NA" if separator == BLANKS else ""
+    cells = cells.cast({pl.Float32: pl.Float64, pl.Categorical: pl.String}).with_columns(
+        _inert(pl.col(pl.String))
     )
-    with origin.path.open("rb") as file:
-        start = file.read(2**16 if text else 0)
-    encoding = "utf-8-sig" if start.startswith(b"\xef\xbb\xbf") else origin.encoding
+    try:
+        contents = head + cells.write_csv(separator=separator, include_header=False, null_value=empty)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"its columns don't fit in text ({error}). Write Parquet.") from error
+    if origin.source.noun != "line":
+        return contents.encode(encoding)
+    with opened(origin.path) as file:
+        start = file.read(2**16)
+    encoding = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding
     return contents.replace("\n", "\r\n" if b"\r" in start else "\n").encode(encoding)
+
+
+def _head(above: str, names: list[str] | None, layout: Layout) -> str:
+    """The lines above the data as they were, or else only a header with these names."""
+    if names is None:
+        rows = list(split_rows(above.split("\n")[:-1], layout.separator).values())
+        if not any(re.match(FORMULA, cell) and not is_number(cell) for row in rows for cell in row):
+            return above
+    else:
+        rows = [[""] * layout.has_row_names + names[layout.has_row_names :]]
+    file = io.StringIO()
+    lines = (pl.Series(row, dtype=pl.String).to_frame().select(_inert(pl.all())).to_series() for row in rows)
+    csv.writer(file, delimiter=layout.separator, lineterminator="\n").writerows(lines)
+    return file.getvalue()
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    """With an apostrophe before what a spreadsheet would run. Numbers and bare dashes are safe."""
+    is_safe = text.str.contains(r"^\s*[-+]?([\d.,]+([eE][-+]?\d+)?)?\s*$")
+    return pl.when(is_safe).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
 
 
 def _as_parquet(cells: pl.DataFrame, names: list[str], analysed: set[int], origin: Origin) -> bytes:
     if len(set(names)) < len(names):
-        raise InputError(
-            f"{origin.path}: two columns have one name, which Parquet does not allow. Write CSV."
-        )
+        raise InputError("two columns have one name, which Parquet does not allow. Write CSV.")
     columns = [_typed(column, int(column.name) in analysed, origin) for column in cells.get_columns()]
     file = io.BytesIO()
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_parquet(file)
@@ -127,7 +169,7 @@ def _as_parquet(cells: pl.DataFrame, names: list[str], analysed: set[int], origi
 
 def _typed(column: pl.Series, analysed: bool, origin: Origin) -> pl.Series:
     """Text becomes numbers only where nothing is lost, such as the zeros of 007."""
-    if column.dtype != pl.String or (not analysed and origin.path.suffix.lower() == PARQUET):
+    if column.dtype != pl.String or (not analysed and not origin.source.layout.sample):
         return column
     text = column.str.strip_chars().str.replace("−", "-")
     text = text.str.replace(",", ".") if origin.decimal == "comma" else text

@@ -1,0 +1,68 @@
+"""Delimited text as a source of cells."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import polars as pl
+
+from eigentilt.errors import InputError
+from eigentilt.io.tables.cells import plain_columns, read_cells
+from eigentilt.io.tables.decoding import LONGEST_LINE, in_whole_lines
+from eigentilt.io.tables.layout import find_layout
+from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source
+from eigentilt.io.tables.splitting import BLANKS, SEPARATORS, first_lines
+from eigentilt.subspace.inputs import require_few_enough_columns
+
+LEAST_LINES = 32  # in a piece of a wide table, since each costs as much for a column as for many cells
+
+
+def delimited_source(
+    chunks: Callable[[], Iterable[bytes]], header: bool | None, separator: str | None = None
+) -> Source:
+    """The head that gives the layout is not read a second time, so that the file may be a pipe."""
+    lines = _long_enough(in_whole_lines(chunks()))
+    head = next(lines, b"").removeprefix(codecs.BOM_UTF8)
+    layout = find_layout(first_lines(head), header, separator)
+    unread = [chain([head], lines)]
+
+    def pieces(plain: list[bool]) -> Iterator[Piece]:
+        texts = unread.pop() if unread else _long_enough(in_whole_lines(chunks()))
+        first = next(texts, b"").removeprefix(codecs.BOM_UTF8).split(b"\n", layout.first_line)[-1]
+        return (partial(read_cells, text, layout, plain) for text in chain([first], texts))
+
+    def whole() -> tuple[str, pl.DataFrame]:
+        try:
+            text = b"".join(in_whole_lines(chunks())).decode("utf-8-sig")
+        except UnicodeError:
+            text = "\ufffd"
+        if "\ufffd" in text:
+            raise InputError(
+                "it is not text in the given encoding, so labels would be spoilt. Pass --encoding."
+            )
+        *above, data = text.split("\n", layout.first_line)
+        return "".join(f"{line}\n" for line in above), read_cells(data.encode(), layout, [])
+
+    as_text, plain = Source(layout, partial(pieces, []), whole, "line"), plain_columns(layout)
+    return replace(as_text, pieces=partial(pieces, plain), as_text=lambda: as_text) if any(plain) else as_text
+
+
+def _long_enough(texts: Iterator[bytes]) -> Iterator[bytes]:
+    for text in texts:
+        if text.count(b"\n", 0, 2**16) < LEAST_LINES:
+            _require_few_enough_cells(text)
+        while len(text) < 2 * LONGEST_LINE and _is_short(text) and (more := next(texts, None)):
+            text += more
+        yield text
+
+
+def _is_short(text: bytes) -> bool:
+    return text.count(b"\n", 0, 2**16) < LEAST_LINES and text.count(b"\n") < LEAST_LINES
+
+
+def _require_few_enough_cells(text: bytes) -> None:
+    line = max(text.split(b"\n", LEAST_LINES)[:LEAST_LINES], key=len)
+    counts = (len(line.split()) if mark == BLANKS else line.count(mark.encode()) + 1 for mark in SEPARATORS)
+    require_few_enough_columns(max(counts), MOST_FIELDS)

@@ -1,0 +1,95 @@
+"""A Parquet file, or a folder of them, as a source of cells."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+
+import polars as pl
+
+from eigentilt.errors import InputError, listed
+from eigentilt.io.tables.formats import format_named, is_compressed, opened
+from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source, piece_rows, plain_layout
+from eigentilt.subspace.inputs import require_few_enough_columns
+
+PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def parquet_source(path: Path) -> Source:
+    """Pieces hold only a path and a range of rows, so that a cluster's workers can read them."""
+    files, notes = _files_in(path) if path.is_dir() else ([path], ())
+    titles = [str(file.relative_to(path)) if path.is_dir() else "it" for file in files]
+    lengths, names = [], list[str]()
+    for file, title in zip(files, titles, strict=True):
+        with _scanned(file, title) as frame:
+            own = frame.collect_schema().names()
+            require_few_enough_columns(len(own), MOST_FIELDS)
+            names = names or sorted(own, key=lambda name: not PANDAS_INDEX.fullmatch(name))
+            if odd := sorted(set(own) ^ set(names)):
+                raise InputError(f"{title} and {titles[0]} differ in their columns: {listed(odd)}.")
+            lengths.append(int(frame.select(pl.len()).collect().item()))
+    if not names:
+        raise InputError("it has no columns.")
+
+    def pieces() -> Iterator[Piece]:
+        for file, title, length in zip(files, titles, lengths, strict=True):
+            yield from (
+                partial(_piece, file.absolute(), title, names, *rows)
+                for rows in piece_rows(length, len(names))
+            )
+
+    def whole() -> tuple[str, pl.DataFrame]:
+        frames = [_rows(file, title, names, 0, None) for file, title in zip(files, titles, strict=True)]
+        return "", pl.concat(frames, how="vertical_relaxed")
+
+    layout = plain_layout(names, has_header=True, has_row_names=bool(PANDAS_INDEX.fullmatch(names[0])))
+    starts = list(zip(accumulate([0, *lengths]), titles, strict=False)) if path.is_dir() else []
+    return Source(layout, pieces, whole, notes=notes, files=starts)
+
+
+def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    def cells(name: str, dtype: pl.DataType) -> pl.Expr:
+        if dtype.is_numeric():
+            return pl.col(name).cast(pl.Float64)
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+            return pl.when(pl.col(name).is_not_null()).then(pl.lit(str(dtype.base_type()))).alias(name)
+        return pl.col(name).dt.to_string() if dtype == pl.Duration else pl.col(name).cast(pl.String)
+
+    return frame.with_columns(cells(*each) for each in frame.schema.items() if each[1] != pl.Float64)
+
+
+def _piece(file: Path, title: str, names: list[str], start: int, length: int) -> pl.DataFrame:
+    return _as_cells(_rows(file, title, names, start, length))
+
+
+def _rows(file: Path, title: str, names: list[str], start: int, length: int | None) -> pl.DataFrame:
+    with _scanned(file, title) as frame:
+        rows = frame.slice(start, length).collect()
+    return pl.DataFrame([rows.get_column(name).alias(str(at)) for at, name in enumerate(names)])
+
+
+@contextmanager
+def _scanned(file: Path, title: str) -> Iterator[pl.LazyFrame]:
+    try:
+        with opened(file) as contents:
+            source = contents.read() if is_compressed(file) else file.absolute()
+        yield pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{title} is not Parquet, or is damaged ({str(error).splitlines()[0]}).") from error
+    except InputError as error:
+        if title == "it" or not error.__cause__:
+            raise
+        raise InputError(f"{title}: {error}") from error
+
+
+def _files_in(folder: Path) -> tuple[list[Path], tuple[str, ...]]:
+    """To any depth, with part.2 before part.10. As in Spark, names that start with _ or . are not data."""
+    found = (each for each in folder.rglob("*") if not each.is_dir())
+    found = (each for each in found if not any(part[0] in "._" for part in each.relative_to(folder).parts))
+    ordered = sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file)))
+    if not (files := [each for each in ordered if format_named(each) == "parquet"]):
+        raise InputError("the folder has no Parquet files. Name one table, or a folder of .parquet files.")
+    others = [str(each.relative_to(folder)) for each in ordered if format_named(each) != "parquet"]
+    return files, (f"Passed over, as not Parquet: {listed(others)}",) * bool(others)
