@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from eigentilt.io.atomic import require_report, write_whole
 from eigentilt.io.tables.shelf import Shelf, Store
 from eigentilt.report import certificate
 from eigentilt.subspace.audit import audit as audit_values
+from eigentilt.subspace.solvers import cores_for
 from eigentilt.subspace.tilt import tilt_of
 
 
@@ -53,9 +54,10 @@ def audit(
         raise InputError("--max-tilt takes an angle from 0 to below 90 degrees, and needs a --threat.")
     if report:
         require_report(report)
-    with _store(scheduler, table) as store:
+    with _store(scheduler, table) as store, ExitStack() as held:
         contents = options.read(table, store)
         threat = adversary.built(contents)
+        held.enter_context(cores_for(contents.values))
         try:
             result = audit_values(
                 contents.values, n_components, **options.pca, resamples=resamples, labels=contents.labels

@@ -11,6 +11,7 @@ from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.comparison import comparison_text
 from eigentilt.report.numbers import counted
 from eigentilt.subspace.compare import compare as compare_values
+from eigentilt.subspace.solvers import cores_for
 
 
 def compare(
@@ -42,9 +43,10 @@ def compare(
     if len(first.columns) != len(second.columns) and not all(table.is_named for table in (first, second)):
         raise InputError(f"{a} and {b} differ in their number of columns, with no names to match.")
     labels = first.labels, second.labels
-    result = compare_values(
-        first.values, second.values, n_components, **options.pca, resamples=resamples, labels=labels
-    )
+    with cores_for(first.values):
+        result = compare_values(
+            first.values, second.values, n_components, **options.pca, resamples=resamples, labels=labels
+        )
     if json:
         read = {
             name: {"left_out": table.left_out, "notes": table.notes}

@@ -17,6 +17,8 @@ from eigentilt.io.tables.writing import require_writable_format, rewritten
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat
 from eigentilt.subspace.arrays import Array
+from eigentilt.subspace.passes import ALL
+from eigentilt.subspace.solvers import cores_for
 from eigentilt.subspace.tilt import worst_tilt
 
 MOST_CELLS = 100_000_000
@@ -58,8 +60,9 @@ def poison(
     contents = contents.in_memory()
     if not (threat := adversary.built(contents)):
         raise InputError("Name a threat, as in --threat insert-rows --count 10 --radius 7.")
-    tilt = worst_tilt(contents.values, n_components, threat, **options.pca)
-    values = tilt.apply(contents.values)
+    with cores_for(contents.values):
+        tilt = worst_tilt(contents.values, n_components, threat, **options.pca)
+        values = tilt.apply(contents.values)
     file = rewritten(contents, values, tilt.deleted_rows, out, options.encoding)
     exclude = _excluded_to_read_back(file, out.name, values, contents, options)
     write_whole(out, file)
@@ -95,6 +98,6 @@ def _excluded_to_read_back(
             raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
     analysed = set(table.columns)
     extra = [column for column in read.columns if column not in analysed]
-    if not np.array_equal(read.without(np.isin(read.columns, extra), "").in_memory().values, values):
+    if not np.array_equal(read.without(np.isin(read.columns, extra), "").values[ALL, ALL], values):
         raise InputError(refusal)
     return extra

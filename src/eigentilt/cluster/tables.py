@@ -20,7 +20,7 @@ class _Spread(Chunks):
         read = [delayed(task, pure=False, nout=2)() for task in tasks]
         kept = persist(*(each[0] for each in read), *(each[1] for each in read))  # type: ignore[no-untyped-call]
         self._parts = kept[: len(read)]
-        return iter(compute(*kept[len(read) :]))  # type: ignore[no-untyped-call]
+        yield from compute(*kept[len(read) :])  # type: ignore[no-untyped-call]
 
 
 @contextmanager

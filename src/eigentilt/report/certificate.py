@@ -139,8 +139,8 @@ def _neighbours(audit: Audit) -> Rows:
 def _warnings(audit: Audit, table: Table) -> Iterator[str]:
     if min(audit.n_samples, audit.n_features) > MOST_TO_DECOMPOSE:
         yield (
-            f"Both sides of the table pass {MOST_TO_DECOMPOSE:,}, so the threats to single rows, columns and cells "
-            "were not examined: they need every component."
+            f"Both sides of the table pass {MOST_TO_DECOMPOSE:,}, so the threats to single rows, "
+            "columns and cells were not examined: they need every component."
         )
     if audit.dominant_columns:
         yield (

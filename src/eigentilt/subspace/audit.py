@@ -7,7 +7,7 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE, subspace_distance
-from eigentilt.subspace.arrays import Array, Data
+from eigentilt.subspace.arrays import Array, Data, Matrix
 from eigentilt.subspace.estimator import Estimator, settings_of, steps_of
 from eigentilt.subspace.exposure import Exposure, exposure_of
 from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca, with_fixed_signs
@@ -16,7 +16,7 @@ from eigentilt.subspace.inputs import matrix_of
 from eigentilt.subspace.labels import Labels
 from eigentilt.subspace.noise import SamplingNoise, random_tilt, sampling_noise
 from eigentilt.subspace.recommend import recommend_n_components
-from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE
+from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE, cores_for
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.standardised import Standardised
 from eigentilt.subspace.threats import AnyRank, RankOne
@@ -110,8 +110,23 @@ def audit(
     labels = labels or Labels.of(X)
     wanted, center, scale = settings_of(X, n_components, center, scale)
     values = matrix_of(X)
+    own = steps_of(n_components)[1].components_ if isinstance(n_components, Estimator) else None
+    with cores_for(values):
+        return _audit(values, wanted, center, scale, resamples, labels, left_out, own)
+
+
+def _audit(
+    values: Matrix,
+    wanted: object,
+    center: bool,
+    scale: bool,
+    resamples: int | None,
+    labels: Labels,
+    left_out: dict[str, str],
+    own_components: Array | None,
+) -> Audit:
     k, rule = check_n_components(1 if wanted is None else wanted, values, center), None
-    if n_components is None:
+    if wanted is None:
         k, rule = recommend_n_components(values, center=center, scale=scale)
     complete = min(values.shape) <= MOST_TO_DECOMPOSE
     goal = Goal(k + REACH + 1, first_gap=max(k - REACH, 1), vectors=True, complete=complete)
@@ -124,7 +139,6 @@ def audit(
     neighbours = tuple(_neighbour(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
     tiltable = complete and fit.determined and not fit.spans_everything
     reference_budget = tiltable and AnyRank.safe_budget(fit, REFERENCE_TILT)
-    own_components = steps_of(n_components)[1].components_ if isinstance(n_components, Estimator) else None
     return Audit(
         n_samples=data.n_samples,
         n_features=data.n_features,

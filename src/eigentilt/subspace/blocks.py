@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_in_pool: ContextVar[bool] = ContextVar("in_pool", default=False)
 # The BLAS thread count is global, so two callers must not set and restore it across each other.
 _blas_lock = threading.Lock()
 
@@ -39,7 +40,10 @@ def cores_for_blocks() -> Iterator[ThreadPoolExecutor]:
         return
     with _blas_lock:
         cores = max((library["num_threads"] for library in _blas().info()), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(cores) as pool:
+        with (
+            _blas().limit(limits=1),
+            ThreadPoolExecutor(cores, initializer=_in_pool.set, initargs=(True,)) as pool,
+        ):
             token = _pool.set(pool)
             try:
                 yield pool
@@ -56,7 +60,7 @@ def spans(length: int, width: int, at_least: int = 1) -> list[slice]:
 @contextmanager
 def in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Iterator[Outcome]]:
     """The results of `work` on every core. What is left undone after an error or Ctrl-C is dropped."""
-    if len(items) < 2:
+    if len(items) < 2 or _in_pool.get():
         yield map(work, items)
         return
     with (

@@ -98,7 +98,7 @@ def _extremes(
     """The rows of most leverage or influence, and those beyond `limit` along some component."""
 
     def measure(block: Block, start: int) -> list[Array]:
-        scores, positions = whitened(block), np.arange(start, start + len(block))
+        scores, positions = whitened(block), np.arange(start, start + len(block), 1.0)
         far = (scores >= centres + limit * spreads) | (scores <= centres - limit * spreads)
         np.square(scores, out=scores)
         ranks = scores.sum(axis=0), scores[:k].sum(axis=0) * scores[k : k + 2].sum(axis=0)

@@ -33,8 +33,8 @@ def frame_values(frame: Any, name: str) -> Any:
         values = frame.to_numpy(object, na_value=np.nan) if hasattr(frame, "iloc") else values
         values = values.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
-        suspects = np.flatnonzero(~np.isfinite(values.sum(axis=0))) if values.dtype.kind == "f" else []
-    for column in suspects:
+        sums = values.sum(axis=0) if values.dtype.kind == "f" else 0
+    for column in np.flatnonzero(~np.isfinite(sums)):
         if len(rows := np.flatnonzero(~np.isfinite(values[:, column]))):
             raise InputError(
                 f'{name}: column "{frame.columns[int(column)]}" has {len(rows):,} missing or infinite cells, '

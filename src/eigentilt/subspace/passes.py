@@ -56,7 +56,7 @@ def sum_over_rows(values: Matrix, work: Work[Any], at_least: int = 1) -> Array:
 
 def join_over_rows(values: Matrix, work: Work[Any], at_least: int = 1) -> NDArray[Any]:
     """The results side by side."""
-    parts = over_rows(values, lambda block, start: [work(block, start)], list.__iadd__, at_least)
+    parts: list[Any] = over_rows(values, lambda block, start: [work(block, start)], list.__iadd__, at_least)
     return np.concatenate(parts, axis=-1)
 
 

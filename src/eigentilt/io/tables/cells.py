@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 
 import polars as pl
 
@@ -29,25 +30,21 @@ def read_cells(text: bytes, layout: Layout, plain: list[bool]) -> pl.DataFrame:
     if b'"' in text:  # Polars sees a quote only at the very start of a cell
         text = re.sub(f'{re.escape(separator)} +"'.encode(), f'{separator}"'.encode(), text)
     names = list(map(str, range(width)))
-    source = f"{separator.join(names)}\n".encode() + text  # a header of our own fixes the width
-
-    def read(types: list[type[pl.DataType]], *, truncate: bool = False) -> pl.DataFrame:
-        schema = dict(zip(names, types, strict=True))
-        return pl.read_csv(
-            source, separator=separator, schema=schema, truncate_ragged_lines=truncate, encoding="utf8-lossy"
-        )
-
-    if any(plain):
+    read = partial(pl.read_csv, separator=separator, encoding="utf8-lossy")
+    if any(plain) and not text.startswith(b"\n"):
+        types = [pl.Float64 if is_plain else pl.String for is_plain in plain]
         with suppress(pl.exceptions.PolarsError):  # four times faster, but a later cell may not be plain
-            return read([pl.Float64 if is_plain else pl.String for is_plain in plain])
+            return read(text, has_header=False, schema=dict(zip(names, types, strict=True)))
+    source = f"{separator.join(names)}\n".encode() + text  # a header of our own fixes the width
+    schema = dict.fromkeys(names, pl.String)
     with suppress(pl.exceptions.PolarsError):
-        return read([pl.String] * width)
+        return read(source, schema=schema)
 
     for line, row in split_rows(text.decode(errors="replace").split("\n"), separator).items():
         if any(row[width:]):
             raise PieceError(line, f"has more cells than the {width} columns.")
     try:
-        return read([pl.String] * width, truncate=True)  # only empty cells are cut off
+        return read(source, schema=schema, truncate_ragged_lines=True)  # only empty cells are cut off
     except pl.exceptions.PolarsError as error:
         raise InputError("a quotation mark is not closed, or stands inside a cell.") from error
 

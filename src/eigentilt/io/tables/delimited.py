@@ -20,7 +20,12 @@ LEAST_LINES = 32  # in a piece of a wide table, since each costs as much for a c
 
 
 def delimited_source(
-    chunks: Callable[[], Iterable[bytes]], header: bool | None, separator: str | None = None
+    chunks: Callable[[], Iterable[bytes]],
+    header: bool | None,
+    *,
+    separator: str | None = None,
+    noun: str = "line",
+    notes: tuple[str, ...] = (),
 ) -> Source:
     """The head that gives the layout is not read a second time, so that the file may be a pipe."""
     lines = _long_enough(in_whole_lines(chunks()))
@@ -45,7 +50,7 @@ def delimited_source(
         *above, data = text.split("\n", layout.first_line)
         return "".join(f"{line}\n" for line in above), read_cells(data.encode(), layout, [])
 
-    as_text, plain = Source(layout, partial(pieces, []), whole, "line"), plain_columns(layout)
+    as_text, plain = Source(layout, partial(pieces, []), whole, noun, notes), plain_columns(layout)
     return replace(as_text, pieces=partial(pieces, plain), as_text=lambda: as_text) if any(plain) else as_text
 
 

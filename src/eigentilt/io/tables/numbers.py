@@ -33,27 +33,30 @@ class Numbers:
 
 
 def to_numbers(cells: Cells, missing_codes: Sequence[str]) -> Numbers:
-    if isinstance(cells, np.ndarray):
-        numbers = Numbers(cells, np.arange(0), {})
-    elif (is_text := np.array([dtype == pl.String for dtype in cells.dtypes])).any():
-        values = np.empty(cells.shape, order="F")
-        for at in np.flatnonzero(~is_text).tolist():
-            values[:, at] = cells.to_series(at).to_numpy()
-        # One long series, so that the cost does not grow with the number of columns.
-        text = pl.concat(cells.select(pl.col(pl.String)).get_columns()).str.strip_chars().fill_null("")
-        parsed, kinds = _parsed(text, missing_codes)
-        shape = int(is_text.sum()), len(cells)
-        values[:, is_text] = parsed.reshape(shape).T
-        numbers = Numbers(
-            values, np.flatnonzero(is_text), {kind: each.reshape(shape).T for kind, each in kinds.items()}
-        )
-    else:
-        numbers = Numbers(cells.to_numpy(writable=True), np.arange(0), {})
+    numbers = (
+        Numbers(cells, np.arange(0), {}) if isinstance(cells, np.ndarray) else _of_frame(cells, missing_codes)
+    )
     if missing_codes:
         codes = _parse(pl.Series(missing_codes, dtype=pl.String)).drop_nulls().to_numpy()
         with np.errstate(over="ignore"):  # a code such as -999.9 is another number in a float32 column
             numbers.values[np.isin(numbers.values, np.append(codes, codes.astype(np.float32)))] = np.nan
     return numbers
+
+
+def _of_frame(cells: pl.DataFrame, missing_codes: Sequence[str]) -> Numbers:
+    values, texts = np.empty(cells.shape, order="F"), {}
+    for at, column in enumerate(cells.get_columns()):
+        if column.dtype == pl.String:
+            texts[at] = column
+        else:
+            values[:, at] = column.to_numpy()
+    if not texts:
+        return Numbers(values, np.arange(0), {})
+    # One long series, so that the cost does not grow with the number of columns.
+    parsed, kinds = _parsed(pl.concat(texts.values()).str.strip_chars().fill_null(""), missing_codes)
+    columns, shape = np.array(list(texts)), (len(texts), len(cells))
+    values[:, columns] = parsed.reshape(shape).T
+    return Numbers(values, columns, {kind: each.reshape(shape).T for kind, each in kinds.items()})
 
 
 def _parse(text: pl.Series) -> pl.Series:

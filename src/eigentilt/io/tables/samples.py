@@ -125,8 +125,9 @@ def _checked_decimal(source: Source, survey: Survey, data: list[int], given: Dec
     if not given and decimal != "point":
         for column, cell in doubtful_commas(survey, data):
             raise InputError(
-                f'{source.where(cell.place)}, column "{names[column]}" holds "{cell.text}", whose comma may mark '
-                "decimals or thousands. Pass --decimal comma, or save the table without thousands separators."
+                f'{source.where(cell.place)}, column "{names[column]}" holds "{cell.text}", whose comma '
+                "may mark decimals or thousands. Pass --decimal comma, or save the table without thousands "
+                "separators."
             )
     faulty = ("word", "infinite", "point?" if decimal == "comma" else "comma?")
     faults = ((at, cell) for (kind, at), cell in survey.examples.items() if kind in faulty and at in is_data)

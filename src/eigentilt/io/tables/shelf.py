@@ -80,7 +80,7 @@ class Shelf:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it lasts as long as the table)
             weakref.finalize(self, self._file.close)
         start = self._file.seek(self._file.tell() + -self._file.tell() % mmap.ALLOCATIONGRANULARITY)
-        length = self._file.write(part.values.ravel("F")) + self._file.write(part.labels)
+        length = self._file.write(part.values.ravel("F").data) + self._file.write(part.labels)
         self._file.flush()
         return _Spilled(start, length, part.values.shape)
 

@@ -1,6 +1,5 @@
-"""A workbook's sheet as a source of cells. It goes by way of text, so that one set of rules finds the data."""
+"""A workbook's sheet as a source of cells. It becomes text, so that one set of rules finds the data."""
 
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -24,9 +23,7 @@ def workbook_source(path: Path, sheet: str | None, header: bool | None) -> Sourc
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"it is not a workbook, or is damaged or has a password ({cause}).") from error
-    source = delimited_source(lambda: [text], header, ",")
-    as_text = source.as_text and replace(source.as_text(), noun="row", notes=notes)
-    return replace(source, noun="row", notes=notes, as_text=as_text and (lambda: as_text))
+    return delimited_source(lambda: [text], header, separator=",", noun="row", notes=notes)
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Leading singular values and vectors, by whichever solver suits the shape. All are equally accurate."""
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -32,9 +32,7 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
     if not shortcut:
         _require_decomposable(values)
 
-    # A small eigenproblem gains nothing from BLAS threads, and waking them slows the next pass.
-    all_in_blocks = short_side < FLOAT32_FROM and math.prod(values.shape) > CELLS_PER_BLOCK
-    with cores_for_blocks() if all_in_blocks else nullcontext():
+    with cores_for(values) if math.prod(values.shape) > CELLS_PER_BLOCK else nullcontext():
         moments = column_moments(values, with_scatter=not shortcut and values.shape[1] == short_side)
         data = Standardised(values, moments, center, scale)
         spectrum = None
@@ -46,12 +44,17 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
         return data, spectrum or solve_gram(data, goal)
 
 
+def cores_for(values: Matrix) -> AbstractContextManager[object]:
+    """A small eigenproblem gains nothing from BLAS threads. On a busy machine they slow it twentyfold."""
+    return cores_for_blocks() if min(values.shape) < FLOAT32_FROM else nullcontext()
+
+
 def _require_decomposable(values: Matrix) -> None:
     if min(values.shape) > MOST_TO_DECOMPOSE:
         raise InputError(
             f"This needs every component of {values.shape[0]:,} rows × {values.shape[1]:,} columns, and the "
-            f"limit for that is {MOST_TO_DECOMPOSE:,} on the shorter side. With few components, the audit and the "
-            "threats RankOne and AnyRank have no such limit."
+            f"limit for that is {MOST_TO_DECOMPOSE:,} on the shorter side. With few components, the "
+            "audit and the threats RankOne and AnyRank have no such limit."
         )
 
 
