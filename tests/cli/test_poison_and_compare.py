@@ -6,6 +6,7 @@ import oracles
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.io import mmread
 
 X = (oracles.table_with_spectrum([30, 20, 12, 6], 25, 4) * [1, 2, 3, 4] + 100).round(2)
 FRAME = pd.DataFrame(X, columns=["flow", "p", "t (°C)", "q"], index=[f"run {n}" for n in range(25)])
@@ -95,6 +96,34 @@ def test_parquet_keeps_its_types(eigentilt, tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet")["day"][:25].equals(frame["day"])
     poison(eigentilt, tmp_path / "[in].parquet", tmp_path / "out.csv", THREATS[3])
     assert np.isin(pl.read_csv(tmp_path / "out.csv").drop("day").to_numpy(), X.astype(np.float32)).all()
+
+
+@pytest.mark.parametrize(
+    ("source", "out"), [("in.npy", "out.npy"), ("in.xlsx", "out.csv.gz"), ("in.npy", "out.mtx")]
+)
+def test_other_formats_are_poisoned(eigentilt, tmp_path, source, out):
+    np.save(tmp_path / "in.npy", X)
+    NUMBERS.to_excel(tmp_path / "in.xlsx")
+    record = poison(eigentilt, tmp_path / source, tmp_path / out, THREATS[2])
+    load = {"npy": np.load, "mtx": mmread, ".gz": lambda path: pd.read_csv(path, index_col=0).to_numpy()}[
+        out[-3:]
+    ]
+    assert math.degrees(oracles.refit_tilt(X, load(tmp_path / out), 2)) == pytest.approx(
+        record["achieved_deg"]
+    )
+
+
+def test_names_stay_text_in_a_spreadsheet(eigentilt, tmp_path):
+    frame = NUMBERS.rename(columns={"p": "=1+1", "q": "@SUM(A1)"}, index={"run 3": "-2+3"})
+    (tmp_path / "in.csv").write_text("+title\n" + frame.to_csv())
+    poison(eigentilt, tmp_path / "in.csv", tmp_path / "out.csv", THREATS[0])
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines[:2] == ["'+title", ",flow,'=1+1,t (°C),'@SUM(A1)"]
+    assert lines[5].startswith("'-2+3,")
+    compared = eigentilt(
+        "compare", tmp_path / "in.csv", tmp_path / "out.csv", "-k", 2, "--resamples", 0, "--json"
+    )
+    assert json.loads(compared.out)["columns"] == list(frame.columns)
 
 
 def test_tables_without_names_must_be_equally_wide(eigentilt, tmp_path):

@@ -42,6 +42,8 @@ SAME = {
     "R's write.table": labelled(HEADER, '"row {at}",{row}').replace(",", " "),
     "bars in labels": labelled("gene," + HEADER, "gi|700{at}|ref,{row}"),
     "a tab after each comma": CLEAN.replace(",", ",\t"),
+    "a header aligned with double tabs": "\n".join([HEADER.replace(",", ",,"), *ROWS]).replace(",", "\t"),
+    "an aligned header above labels": labelled("site,," + HEADER, "p{at},{row}").replace(",", "\t"),
     "tabs mixed with blanks": CLEAN.replace(",", " ").replace(" 2", "\t2").replace(" 1", "\t1"),
     "a long preamble": "Instrument setting\n" * 90 + CLEAN,
     "a preamble with a number": "4\n" + CLEAN,
@@ -120,6 +122,9 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
         ("a,b,c\n<0.1,<0.1,1\n2,3,1\n4,1,7", 'line 2, column "a" holds "<0.1"'),
         (labelled("Date,0.5,2,10", "2024-05-0{at},{row}"), "--header or --no-header"),
         (CLEAN + '1,"2,3\n4,5,6\n', "quot"),
+        ("a;b\n1,5;1,234\n2,25;12,500\n3,5;7,100", 'line 2, column "b" holds "1,234", whose comma'),
+        ("a;b\n0,125;987\n2,250;12,500\n3,500;7,100", 'line 3, column "b" holds "12,500", whose comma'),
+        ("a\t\tb\t\tc\n1\t2\t3\t4\n5\t1\t2\t7", "does not line up"),
         (HEADER, "no numbers"),
         ("", "no numbers"),
     ],
@@ -127,6 +132,11 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
 def test_unusable_files_name_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_three_decimals_after_a_comma_are_read_where_the_file_shows_that_they_are_decimals(read):
+    assert read("a;b\n0,125;1,234\n2,250;12,500").values.tolist() == [[0.125, 1.234], [2.25, 12.5]]
+    assert read("a;b\n1,5;1,234\n2;12,500", decimal="comma").values.tolist() == [[1.5, 1.234], [2, 12.5]]
 
 
 def test_missing_cells_go_the_way_that_was_chosen(read):

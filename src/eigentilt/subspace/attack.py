@@ -10,9 +10,7 @@ from eigentilt.subspace.arrays import Array, Matrix, Positions
 from eigentilt.subspace.fit import Fit, fit_pca
 from eigentilt.subspace.passes import is_large
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.views import Edited, Tampered, sparse_form
-
-RESOLVED = 1e-4  # of σ_1; the Gram matrix leaves such a component eight digits
+from eigentilt.subspace.views import Edited, Tampered
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,13 @@ class AlongSamples:
         used = np.flatnonzero(self.rows.any(axis=1))
         if not len(used):
             return values
-        data, (sizes, vectors) = self.fit.data, self.fit.spectrum
+        data, count = self.fit.data, int(used[-1]) + 1
         right = self.rows[used] * data.unit
-        if is_large(values) and not sparse_form(values) and sizes[used[-1]] > RESOLVED * sizes[0]:
-            whitening = vectors[used] / sizes[used, None]  # u_i = X v_i / σ_i, a row at a time
-            return Edited(values, lambda block: block + (whitening @ data.seen(block).T).T @ right)
-        return Tampered(values, self.fit.sample_vectors(int(used[-1]) + 1)[used], right)
+        if (
+            is_large(values)
+            and not data.is_sparse
+            and (weights := self.fit.sample_weights(count)) is not None
+        ):
+            own = weights[used]
+            return Edited(values, lambda block: block + (own @ data.seen(block).T).T @ right)
+        return Tampered(values, self.fit.sample_vectors(count)[used], right)

@@ -1,16 +1,16 @@
 """Search for the worst errors within a tolerance: push each cell the way the slope points, refit, repeat."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eigentilt.subspace.arrays import Array, Matrix
+from eigentilt.subspace.arrays import Array, Matrix, Piece
 from eigentilt.subspace.attack import Attack, refit, tilt_between
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model, Slope
-from eigentilt.subspace.passes import Block, is_large, join_over_rows
+from eigentilt.subspace.passes import ALL, Block
 from eigentilt.subspace.standardised import Standardised
 from eigentilt.subspace.views import Edited, Nudged
 
@@ -23,7 +23,7 @@ def search_cells(fit: Fit, tolerances: Array) -> Attack:
     refits = min(max(CELLS_TO_REFIT // (fit.data.n_samples * fit.data.n_features), 1), MOST_REFITS)
 
     def attempt(slope: Slope, at: Fit) -> tuple[Attack, Fit]:
-        tamper = _nudging(partial(_gradient, slope, at.data, fit.data.unit), at.data.values, tolerances)
+        tamper = _nudging(_Gradient(slope, at.data, fit.data.unit), tolerances, once=refits == 1)
         tampered = refit(fit, tamper(fit.data.values))
         return Attack(tilt_between(fit, tampered), tamper), tampered
 
@@ -47,25 +47,46 @@ def _slope_at(tampered: Fit, clean: Model) -> Slope:
     return clean.slope(Model(tampered).root * rescaled, clean.data.n_samples * rescaled**2)
 
 
-def _nudging(gradient: Callable[[Block], Array], at: Matrix, tolerances: Array) -> Callable[[Matrix], Matrix]:
-    """Each cell goes the way of the gradient at the table `at`."""
+class _Gradient:
+    """At the table `data`, where `slope` is in columns divided by `unit`."""
+
+    def __init__(self, slope: Slope, data: Standardised, unit: Array) -> None:
+        self.data, self.along = data, np.vstack([slope.left, slope.right]) * data.unit / unit
+        self._across, self._by_spread = np.vstack([slope.right, slope.left]), 2 * slope.by_spread / unit
+
+    def of_rows(self, block: Block) -> Array:
+        return self.of_cells(block, self.data.scores_of(block, self.along), ALL)
+
+    def of_cells(self, block: Block, scores: Array, columns: slice) -> Array:
+        across, by_columns = self._across[:, columns], block.strides[0] < block.strides[1]
+        gradient: Array = (across.T @ scores).T if by_columns else scores.T @ across
+        if self.data.scale:
+            gradient += (block - self.data.moments.mean[columns]) * self._by_spread[columns]
+        return gradient
+
+
+class _Signs:
+    """The gradient's, from the rows' scores, so that a wide table can be read by columns."""
+
+    def __init__(self, gradient: _Gradient) -> None:
+        self._gradient, self._scores = gradient, gradient.data.scores(gradient.along)
+        self.shape = gradient.data.values.shape
+
+    def __getitem__(self, piece: Piece, /) -> NDArray[np.int8]:
+        block = self._gradient.data.values[piece]
+        return (
+            2 * (self._gradient.of_cells(block, self._scores[:, piece[0]], piece[1]) >= 0).view(np.int8) - 1
+        )
+
+
+def _nudging(gradient: _Gradient, tolerances: Array, *, once: bool) -> Callable[[Matrix], Matrix]:
+    """Each cell goes the way of the gradient. A single round is at the clean table, and keeps no signs."""
 
     def nudged(block: Block) -> Block:
-        steps = gradient(block)
+        steps = gradient.of_rows(block)
         return np.add(np.copysign(tolerances, steps, out=steps), block, out=steps)
 
-    if math.prod(at.shape) > CELLS_TO_REFIT // 2 and is_large(at):  # one round, so `at` is the clean table
+    if once and gradient.data.is_tall:
         return partial(Edited, edit=nudged)
-    signs = join_over_rows(at, lambda block, _: (2 * (gradient(block) >= 0).view(np.int8) - 1).T).T
-    return partial(Nudged, signs=signs, tolerances=tolerances)
-
-
-def _gradient(slope: Slope, data: Standardised, unit: Array, block: Block) -> Array:
-    """At these rows of `data`, where `slope` is in columns divided by `unit`."""
-    rescaled = data.unit / unit
-    scores = data.scores_of(block, np.vstack([slope.left, slope.right]) * rescaled)
-    across = np.vstack([slope.right, slope.left])
-    gradient: Array = (across.T @ scores).T if block.strides[0] < block.strides[1] else scores.T @ across
-    if data.scale:
-        gradient += (block - data.moments.mean) * (2 * slope.by_spread / unit)
-    return gradient
+    signs = _Signs(gradient)
+    return partial(Nudged, signs=signs if once else signs[ALL, ALL], tolerances=tolerances)

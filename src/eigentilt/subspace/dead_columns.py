@@ -9,6 +9,7 @@ import numpy as np
 from eigentilt.subspace.arrays import Array, Positions
 from eigentilt.subspace.blocks import join_blocks, spans
 from eigentilt.subspace.fit import Fit, count_directions
+from eigentilt.subspace.passes import is_very_wide, join_over_rows
 
 MOST_CELLS = 2**22  # columns × k × components
 BISECTIONS = 38
@@ -19,7 +20,7 @@ def dead_column_tilts(fit: Fit) -> tuple[Positions, Array]:
     k, rank = fit.n_components, count_directions(fit.data.values, fit.data.center)
     most = max(MOST_CELLS // (k * (rank + 1)), 16)
     columns = np.argsort(-(fit.components**2).sum(axis=0))[:most]
-    loadings, eigenvalues = fit.feature_vectors(rank)[:, columns].T, fit.singular_values(rank) ** 2
+    loadings, eigenvalues = _loadings(fit, rank, columns), fit.singular_values(rank) ** 2
     if rank < fit.data.n_features:  # the directions without variance count as one
         rest = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), 0))
         loadings, eigenvalues = np.column_stack([loadings, rest]), np.append(eigenvalues, 0)
@@ -33,6 +34,16 @@ def dead_column_tilts(fit: Fit) -> tuple[Positions, Array]:
     tilts = join_blocks(lambda span: _tilts(loadings[span], eigenvalues, k), blocks)
     order = np.argsort(-tilts)
     return columns[order], tilts[order]
+
+
+def _loadings(fit: Fit, rank: int, columns: Positions) -> Array:
+    """Of these columns on every component."""
+    data, (values, vectors) = fit.data, fit.spectrum
+    if not is_very_wide(data.values):
+        return fit.feature_vectors(rank)[:, columns].T
+    cells = join_over_rows(data.values, lambda block, _: data.seen(block)[:, columns].T)
+    resolved = values[:rank] > 1e-7 * values[0]  # the others count among the directions without variance
+    return np.asarray(cells @ vectors[:rank].T * resolved / np.where(resolved, values[:rank], 1))
 
 
 def _tilts(loadings: Array, eigenvalues: Array, k: int) -> Array:

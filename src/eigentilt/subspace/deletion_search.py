@@ -6,13 +6,15 @@ from itertools import product
 import numpy as np
 
 from eigentilt.subspace.arrays import Array, Positions
+from eigentilt.subspace.deletions import deletion
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.model import Model, Slope
-from eigentilt.subspace.passes import Block, is_large, join_over_rows, largest
+from eigentilt.subspace.passes import Block, is_large, is_very_wide, join_over_rows, largest
 from eigentilt.subspace.row_profile import RowProfile
 
 LEAST_POOL = 1024  # rows that the search chooses among
 POOL_CELLS = 2**18  # on a large table; beyond that, a sample stands for the pool
+WIDE_POOL_CELLS = 2**22
 SINGLE_ROWS, SINGLES_FOLLOWED = 32, 4
 ROUNDS = 6
 SWAPPED_OUT, SWAPPED_IN = 3, 8
@@ -40,22 +42,26 @@ def worst_rows(fit: Fit, count: int) -> Positions:
 
 def worst_single_rows(fit: Fit, count: int) -> list[tuple[int, float]]:
     """Rows with the tilt from losing each alone, the largest first."""
-    search, whole = _Search(fit, 1), fit.derived(Model.whole)
-    slopes = {row: whole.slope(*whole.without(search.rows[[row]])) for (row,) in search.singles()[:count]}
-    tilts = {int(search.pool[row]): slope.tilt for row, slope in slopes.items()}
+    search, tilts = _Search(fit, 1), {}
+    for (row,) in search.singles()[:count]:
+        if is_very_wide(fit.data.values):
+            tilt = deletion(fit, search.pool[[row]])[0].achieved
+        else:
+            whole = fit.derived(Model.whole)
+            tilt = whole.slope(*whole.without(search.rows[[row]])).tilt
+        tilts[int(search.pool[row])] = tilt
     return sorted(tilts.items(), key=lambda item: -item[1])
 
 
 class _Search:
     def __init__(self, fit: Fit, count: int) -> None:
         self._model = fit.derived(Model)
-        data, profile, size = (
-            fit.data,
-            fit.derived(RowProfile),
-            min(max(LEAST_POOL, 6 * count), fit.data.n_samples),
-        )
+        data, profile = fit.data, fit.derived(RowProfile)
+        least = min(LEAST_POOL, max(WIDE_POOL_CELLS // data.n_features, 2 * SINGLE_ROWS))
+        size = min(max(least, 6 * count), data.n_samples)
         size = size if size <= profile.n_ranked else data.n_samples
-        most = max(POOL_CELLS // data.n_features, LEAST_POOL) if is_large(data.values) else size
+        is_sampled = is_large(data.values) or is_very_wide(data.values)
+        most = max(POOL_CELLS // data.n_features, least) if is_sampled else size
         self.copies = math.ceil(size / most)
         """How many rows each one in the pool stands for."""
         if size <= profile.n_ranked:

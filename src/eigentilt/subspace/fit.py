@@ -92,12 +92,27 @@ class Fit:
             return _orthonormal(vectors, count)
         return _orthonormal(np.vstack([np.ones(self.data.n_samples), vectors]), count + 1)[1:]
 
+    def sample_weights(self, count: int) -> Array | None:
+        """Of a tall table, the w_i with u_i = X w_i, so that u_i needs no room. None if a σ_i is lost."""
+        vectors = self.spectrum.vectors[:count]
+        gram = self.data.gram(vectors)
+        self._require_unchanged(sizes := np.sqrt(gram.diagonal()))
+        if sizes.min() <= 1e3 * self.rounding:
+            return None
+        correlations = gram / np.outer(sizes, sizes)
+        if np.linalg.eigvalsh(correlations)[0] < 0.01:
+            return None
+        return np.asarray(np.linalg.solve(np.linalg.cholesky(correlations), vectors / sizes[:, None]))
+
     def _long_vectors(self, count: int) -> Array:
         vectors = self.data.to_long(self.spectrum.vectors[:count])
-        values = self.spectrum.values[:count]
-        if np.abs(np.linalg.norm(vectors, axis=1) - values).max() > 1e-6 * values[0] + self.rounding:
-            raise InputError("X was changed in place after it was analysed. Call worst_tilt again.")
+        self._require_unchanged(np.linalg.norm(vectors, axis=1))
         return vectors
+
+    def _require_unchanged(self, sizes: Array) -> None:
+        values = self.spectrum.values[: len(sizes)]
+        if np.abs(sizes - values).max() > 1e-6 * values[0] + self.rounding:
+            raise InputError("X was changed in place after it was analysed. Call worst_tilt again.")
 
 
 def fit_pca(values: Matrix, n_components: int, goal: Goal, *, center: bool, scale: bool) -> Fit:

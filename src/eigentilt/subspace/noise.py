@@ -13,12 +13,13 @@ from eigentilt.subspace.attack import refit, tilt_between
 from eigentilt.subspace.blocks import in_order
 from eigentilt.subspace.fit import Fit, count_directions
 from eigentilt.subspace.model import Model
+from eigentilt.subspace.passes import is_large, is_very_wide, join_over_rows
 from eigentilt.subspace.segments import Segments
 from eigentilt.subspace.views import Chosen
 
 RANDOM_CHANGES, RANDOM_CELLS = 25, 2**17  # fewer changes on a large model, where they differ little
 MOST_RESAMPLES, LEAST_RESAMPLES, RESAMPLED_CELLS = 200, 20, 2**28
-SEGMENT_CELLS = 2**18
+SEGMENT_CELLS, MOST_SCORES = 2**18, 2**15
 LEAST_BLOCKS = 8
 
 
@@ -43,7 +44,8 @@ def random_tilt(fit: Fit, budget: float) -> float:
 
     Only the noise along the table's own sample-side vectors meets the data, so only that is drawn.
     """
-    model, random, tilts = fit.derived(Model.whole), np.random.default_rng(0), []
+    model = fit.derived(Model) if is_very_wide(fit.data.values) else fit.derived(Model.whole)
+    random, tilts = np.random.default_rng(0), []
     per_cell = budget / math.sqrt(fit.data.n_samples * fit.data.n_features)
     for _ in range(min(max(RANDOM_CELLS // model.root.size, 1), RANDOM_CHANGES)):
         change = random.normal(0, per_cell, model.root.shape)
@@ -64,7 +66,7 @@ class Bootstrap:
         if resamples < 0:
             raise InputError(f"The number of resamples must be 0 or more, not {resamples}.")
         self._fit, self._random, self.resamples = fit, np.random.default_rng(0), resamples
-        self.block_length = _block_length(data.scores(_leading(fit))) if resamples else 1
+        self.block_length = _block_length_in_rows(fit) if resamples else 1
 
     def fits(self, n_samples: int) -> Iterator[Fit]:
         data = self._fit.data
@@ -101,6 +103,16 @@ def _resample(random: np.random.Generator, among: int, count: int, length: int) 
 
 def _leading(fit: Fit) -> Array:
     return fit.feature_vectors(min(fit.n_components + 1, count_directions(fit.data.values, fit.data.center)))
+
+
+def _block_length_in_rows(fit: Fit) -> int:
+    data, vectors = fit.data, _leading(fit)
+    if not is_large(data.values) or (step := data.n_samples // MOST_SCORES) < 2:
+        return _block_length(data.scores(vectors))
+    scores = join_over_rows(
+        data.values, lambda block, start: data.scores_of(block[-start % step :: step], vectors)
+    )
+    return step * max(_block_length(scores), 3)  # a memory shorter than the step can't be seen
 
 
 def _block_length(scores: Array) -> int:

@@ -11,7 +11,7 @@ from eigentilt.subspace.arrays import Array, Matrix, Piece, Positions
 from eigentilt.subspace.blocks import in_order, spans
 
 ALL = slice(None)
-LARGE_CELLS = 2**22
+LARGE_CELLS, VERY_WIDE_CELLS = 2**22, 2**23
 
 Result = TypeVar("Result")
 Block = NDArray[Any]
@@ -39,6 +39,12 @@ def is_large(values: Matrix) -> bool:
     """Whether the table is too tall to keep figures for each row, or to refit many times."""
     n_samples, n_features = values.shape
     return n_samples >= n_features and n_samples * n_features > LARGE_CELLS
+
+
+def is_very_wide(values: Matrix) -> bool:
+    """Whether all its components, which take as much room as the dense table, are too many to keep."""
+    n_samples, n_features = values.shape
+    return n_samples < n_features and n_samples * n_features > VERY_WIDE_CELLS
 
 
 def over_rows(values: Matrix, work: Work[Result], merge: Merge[Result], at_least: int = 1) -> Result:

@@ -69,7 +69,7 @@ class RowProfile:
                 added(first.counts, second.counts), influences, first.squared_norms + second.squared_norms
             )
 
-        found = over_rows(data.values, measure, merge, 64)
+        found = over_rows(data.values, measure, merge, 8)
         self._influences, self.n_ranked = np.hstack(found.influences), min(ranked, n_samples)
         self._sums, self._n_own = tallies.sums_of_largest(found.counts), len(own)
         self.typical_norm = math.sqrt(np.median(np.hstack(found.squared_norms)) or data.norm**2 / n_samples)

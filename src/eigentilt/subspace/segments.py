@@ -10,14 +10,17 @@ from eigentilt.subspace.passes import Block, is_large, over_rows
 from eigentilt.subspace.solvers.gram import eigenpairs
 
 MOST_SEGMENTS, LEAST_SEGMENTS, MOST_CELLS = 512, 64, 2**23
-LEAST_GAP = 1e-10  # of λ_1; cross-products don't resolve a narrower one
+LEAST_GAP = 1e-10  # of the squared size of the columns at the cut; cross-products resolve no less
 
 
 class Segments:
     @staticmethod
     def suit(fit: Fit) -> bool:
-        resolved = fit.gap.kept**2 - fit.gap.dropped**2 > LEAST_GAP * fit.spectrum.values[0] ** 2
-        return bool(is_large(fit.data.values) and _count(fit) >= LEAST_SEGMENTS and resolved)
+        if not is_large(fit.data.values) or _count(fit) < LEAST_SEGMENTS:
+            return False
+        data, (a, b, _) = fit.data, fit.gap
+        sizes = np.abs(fit.feature_vectors(fit.n_components)[-1]) @ (data.moments.std / data.unit)
+        return bool(a**2 - b**2 > LEAST_GAP * data.n_samples * sizes**2 or not fit.determined)
 
     def __init__(self, fit: Fit) -> None:
         data = self._data = fit.data
@@ -52,11 +55,12 @@ class Segments:
         drift, squares = totals[0], totals[1:].diagonal()
         products = totals[1:] - np.outer(drift, drift)
         varies = (products.diagonal() > 1e-12 * squares) & (data.moments.std > 0)
-        unit = np.sqrt(np.where(varies & data.scale, products.diagonal(), 1))
-        products *= np.outer(varies, varies)
-        if not data.center:
-            products += np.outer(data.moments.mean + drift, data.moments.mean + drift)
-        return eigenpairs(products / np.outer(unit, unit))[1][: self._k]
+        std = np.sqrt(np.where(varies, products.diagonal(), 1))
+        # By way of the correlations, so that a column in large units costs the others no digits.
+        eigenvalues, vectors = eigenpairs(products * np.outer(varies / std, varies / std))
+        root = np.sqrt(eigenvalues)[:, None] * vectors * std
+        root = root if data.center else np.vstack([root, data.moments.mean + drift])
+        return np.asarray(np.linalg.svd(root / std if data.scale else root)[2][: self._k])
 
 
 def _count(fit: Fit) -> int:

@@ -41,7 +41,7 @@ class Standardised:
 
     @property
     def is_sparse(self) -> bool:
-        return self._sparse is not None
+        return sparse_form(self.values) is not None
 
     @property
     def short_side(self) -> int:

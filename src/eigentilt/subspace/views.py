@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eigentilt.subspace.arrays import Array, Matrix, Piece, Positions
 from eigentilt.subspace.blocks import spans
@@ -82,14 +81,14 @@ class Tampered(_View):
 class Nudged(_View):
     """Each cell up or down by its column's tolerance."""
 
-    signs: NDArray[np.int8]
+    signs: Matrix
     tolerances: Array
 
     def __getitem__(self, piece: Piece, /) -> Array:
         return np.asarray(self.signs[piece] * self.tolerances[piece[1]] + self.values[piece])
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
-        return self.signs[start : start + len(block)] * self.tolerances + block, start
+        return self.signs[slice(start, start + len(block)), ALL] * self.tolerances + block, start
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from eigentilt.subspace.passes import ALL, LARGE_CELLS, is_large
 from eigentilt.subspace.sparse import Sparse
 from eigentilt.subspace.views import sparse_form
 
-WIDE_CELLS = 2**24  # passes over a wide table go by columns, which an array serves best
+WIDE_CELLS = 2**25  # passes over a wide table go by columns, which an array serves best
 
 
 def read_table(

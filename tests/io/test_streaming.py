@@ -1,0 +1,105 @@
+"""A file read in many pieces and kept on disk gives what pandas reads at once. The limits are shrunk."""
+
+import json
+import tracemalloc
+
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+from eigentilt import InputError
+from eigentilt.cli import run
+from eigentilt.io.tables import read_table
+
+VALUES = oracles.table_with_spectrum([300, 200, 90, 20], 3000, 4).round(4)
+FRAME = pd.DataFrame(VALUES, columns=list("abcd")).assign(note=[f"run {row}" for row in range(3000)])
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr("eigentilt.io.tables.decoding.BYTES_PER_PIECE", 9973)
+    monkeypatch.setattr("eigentilt.io.tables.shelf.MOST_IN_MEMORY", 30_000)
+    monkeypatch.setattr("eigentilt.subspace.passes.LARGE_CELLS", 1000)
+    monkeypatch.setattr("eigentilt.io.tables.reading.WIDE_CELLS", 1000)
+
+
+def saved(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "options", [{}, {"sep": ";", "decimal": ",", "lineterminator": "\r\n"}, {"sep": " "}]
+)
+def test_values_and_names_cross_the_pieces(tmp_path, options, encoding):
+    table = read_table(
+        saved(tmp_path, "Title\n" + FRAME.to_csv(index_label="n", **options), encoding), encoding=encoding
+    )
+    assert not isinstance(table.values, np.ndarray)
+    assert np.array_equal(table.values[:, :], VALUES)
+    assert table.left_out == {"n": "row counter", "note": "text"}
+    assert table.all_rows.names.to_list() == list(FRAME["note"])
+    assert table.all_rows.places.tolist() == list(range(3000))
+
+
+def test_no_piece_ends_inside_a_quoted_cell(tmp_path):
+    text = FRAME.assign(note='two\nlines, and a "quote"').to_csv(index=False)
+    assert np.array_equal(read_table(saved(tmp_path, text)).values[:, :], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("late", "message"),
+    [
+        ("1,oops,3,4,x", 'line 3003, column "b" holds "oops"'),
+        ("1,2,-inf,4,x", 'line 3003, column "c" holds "-inf"'),
+        ("1,2,3,4,x,6", "line 3003 has more cells"),
+        ("1,2,3,4,5", 'line 2, column "note" holds "run 0"'),
+        ("1,2,3,4,Total", "line 3003 sums up"),
+    ],
+)
+def test_a_late_fault_is_named(tmp_path, late, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, f"{FRAME.to_csv(index=False)}\n{late}\n"))
+
+
+def test_late_decimal_commas_cast_doubt_on_early_points(tmp_path):
+    with pytest.raises(InputError, match=r'line 2, column "a" holds "1\.250"'):
+        read_table(saved(tmp_path, "a;b\n1.250;2\n" + "7;3\n5;4\n" * 5000 + "8;0,5\n"))
+
+
+@pytest.mark.parametrize("missing", ["drop-rows", "drop-columns", "mean", "transposed"])
+def test_the_audit_is_that_of_the_table_that_pandas_makes(tmp_path, capsys, missing):
+    holes = FRAME.drop(columns="note").mask(np.random.default_rng(0).random(VALUES.shape) < [0, 0.1, 0, 0])
+    expected = {
+        "drop-rows": holes.dropna(),
+        "drop-columns": holes.dropna(axis=1),
+        "mean": holes.fillna(holes.mean()),
+        "transposed": holes.dropna().T,
+    }[missing]
+    options = (
+        ["--transpose", "--missing", "drop-columns"] if missing == "transposed" else ["--missing", missing]
+    )
+    path = saved(tmp_path, holes.to_csv(index=False))
+    assert run(["audit", str(path), "-k", "1", "--resamples", "2", "--json", *options]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert record["singular_values"][:3] == pytest.approx(oracles.singular_values(expected)[:3], rel=1e-9)
+    row = record["exposure"]["influential_rows"][0]
+    name = expected.index[row["position"]]
+    assert row["label"].startswith(f'"{name}"' if missing == "transposed" else f"line {name + 2}")
+
+
+def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("eigentilt.io.tables.source.CELLS_PER_PIECE", 2**17)
+    monkeypatch.setattr("eigentilt.subspace.row_profile.MOST_RANKED", 2**14)
+    peaks = []
+    for n_samples in (500_000, 2_000_000):
+        np.save(tmp_path / "t.npy", np.random.default_rng(0).standard_normal((n_samples, 4)) * [2, 1.9, 1, 1])
+        tracemalloc.start()
+        with threadpool_limits(1):
+            assert run(["audit", str(tmp_path / "t.npy"), "-k", "1"]) == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 4 * 1_500_000
