@@ -43,6 +43,7 @@ WRITERS = {
     ),
     "T.XLSX": lambda path: workbook(path, empty=FRAME[[]][:0], notes=LABELLED[["site"]], data=LABELLED),
     "t.parquet": LABELLED.set_axis(np.arange(12) ** 2).to_parquet,
+    "index.parquet": FRAME.set_axis(pd.Index(np.arange(12) ** 2, name="batch")).to_parquet,
     "t.parquet.gzip": lambda path: LABELLED.to_parquet(path, compression="gzip"),
     "nested.parquet": pl.from_pandas(FRAME)
     .with_columns(a=[1, 2], b=datetime.timedelta(1), c=b"x")
@@ -91,6 +92,15 @@ def test_nothing_is_unpickled(tmp_path):
     for name in ("t.npy", "t.npz"):
         with pytest.raises(InputError, match="pickled objects"):
             read_table(tmp_path / name)
+
+
+def test_matrix_market_entries_are_never_cut_short(tmp_path):
+    head, path = "%%MatrixMarket matrix coordinate integer general\n2 2 2\n2 2 4\n", tmp_path / "t.mtx"
+    path.write_text(f"{head}1 1 1.5")
+    assert read_table(path).values.tolist() == [[1.5, 0], [0, 4]]
+    path.write_text(f"{head}1 1 1,5")
+    with pytest.raises(InputError, match='"1 1 1,5" is not plain numbers'):
+        read_table(path)
 
 
 def test_an_archive_of_two_tables_is_refused(tmp_path):

@@ -8,21 +8,20 @@ from eigentilt.errors import InputError
 
 
 def is_frame(X: Any) -> bool:
-    return (
-        hasattr(X, "columns")
-        and hasattr(X, "dtypes")
-        and not hasattr(X, "collect")
-        and not hasattr(X, "dask")
-    )
+    return hasattr(X, "columns") and hasattr(X, "dtypes") and not hasattr(X, "dask")
 
 
 def numeric_part(X: Any) -> tuple[Any, dict[str, str]]:
     """X without its labels, and those columns with the reason. Anything but a frame stays as it is."""
+    if hasattr(X, "collect_schema") and hasattr(X, "collect"):  # a lazy one
+        X = X.collect()
     if not is_frame(X):
         return X, {}
     cells = getattr(X, "iloc", X)
     others = (at for at, dtype in enumerate(X.dtypes) if not _is_numeric(dtype))
     labels = {at for at in others if _is_label(cells[:, at])}
+    if labels and len(labels) == X.shape[1]:
+        raise InputError("The frame has no column of numbers.")
     left_out = {str(X.columns[at]): "text" for at in sorted(labels)}
     return cells[:, [at for at in range(X.shape[1]) if at not in labels]] if labels else X, left_out
 

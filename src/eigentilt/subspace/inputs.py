@@ -7,7 +7,7 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.subspace.arrays import Matrix, as_matrix, require_table
 from eigentilt.subspace.chunks import stacked_chunks
-from eigentilt.subspace.frames import frame_values, is_frame, numeric_part
+from eigentilt.subspace.frames import frame_values, is_frame
 from eigentilt.subspace.passes import Scattered, is_large
 from eigentilt.subspace.sparse import Sparse
 from eigentilt.subspace.views import Transposed
@@ -23,7 +23,7 @@ def require_few_enough_columns(count: int, most: int = MOST_COLUMNS) -> None:
 
 
 def matrix_of(X: Any, name: str = "X") -> Matrix:
-    """Nothing is copied, made dense or computed whole, unless it is a small or wide Dask array."""
+    """A frame must be a `numeric_part`. Only a small or wide Dask array is computed whole."""
     values = _matrix(X, name)
     require_few_enough_columns(values.shape[1])
     return values
@@ -33,7 +33,7 @@ def _matrix(X: Any, name: str) -> Matrix:
     if isinstance(X, Scattered | Sparse | Transposed):
         return X
     if is_frame(X):
-        return as_matrix(frame_values(numeric_part(X)[0], name), name)
+        return as_matrix(frame_values(X, name), name)
     if hasattr(X, "tocsr"):
         require_table(X, name)
         return Sparse.of(X)

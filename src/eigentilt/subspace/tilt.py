@@ -50,7 +50,7 @@ class Tilt:
 
     def apply(self, X: Data) -> Array:
         """A tampered float64 copy of the data that was analysed, in its own units."""
-        values, shape = matrix_of(X), self.fit.data.values.shape
+        values, shape = matrix_of(numeric_part(X)[0]), self.fit.data.values.shape
         if values.shape != shape:
             raise InputError(f"This attack is for a table of shape {shape}, but X has {values.shape}.")
         tampered = self._attack.tamper(values)[ALL, ALL]

@@ -50,7 +50,10 @@ def delimited_source(
         *above, data = text.split("\n", layout.first_line)
         return "".join(f"{line}\n" for line in above), read_cells(data.encode(), layout, [])
 
-    as_text, plain = Source(layout, partial(pieces, []), whole, noun, notes), plain_columns(layout)
+    as_text, plain = (
+        Source(layout, partial(pieces, []), whole, noun, notes, index=(0,) * layout.has_row_names),
+        plain_columns(layout),
+    )
     return replace(as_text, pieces=partial(pieces, plain), as_text=lambda: as_text) if any(plain) else as_text
 
 

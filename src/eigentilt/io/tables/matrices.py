@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from eigentilt.subspace.inputs import require_few_enough_columns
 from eigentilt.subspace.sparse import Sparse
 
 MOST_SPARSE_ROWS = 100_000_000  # even an empty row takes memory
+_ODD_ENTRY = re.compile(rb"(?im)^(?!(?:[-+\d.e \t\r]|nan|inf(?:inity)?)*$).+")
 
 
 def npy_source(path: Path) -> Source:
@@ -50,9 +52,16 @@ def mtx_source(path: Path) -> Source | Sparse:
     from scipy.io import mminfo, mmread
 
     with _reading(path, "Matrix Market") as file:
-        head = b"".join(_header_lines(file))
-        _require_size(*mminfo(io.BytesIO(head))[:2])
-        matrix = mmread(io.BytesIO(head + file.read() + b"\n"), spmatrix=False)
+        head = b"".join(_header_lines(file)).replace(b" integer ", b" real ", 1)  # or 1.5 would be cut to 1
+        length, width, entries, *_ = mminfo(io.BytesIO(head))
+        _require_size(length, width)
+        body = file.read() + b"\n"
+        # SciPy reads a number as far as it can, and takes 1,5 for 1.
+        if body.translate(None, b"0123456789.eE+- \t\r\n") and (odd := _ODD_ENTRY.search(body)):
+            raise InputError(f'the entry "{odd[0].decode(errors="replace").strip()}" is not plain numbers.')
+        if entries > 2 * len(body):
+            raise ValueError(f"it is too short for {entries:,} entries")
+        matrix = mmread(io.BytesIO(head + body), spmatrix=False)
     return _array_source(lambda: matrix) if isinstance(matrix, np.ndarray) else _sparse(matrix)
 
 

@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them, as a source of cells."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,6 @@ from eigentilt.io.tables.formats import format_named, is_compressed, opened
 from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source, piece_rows, plain_layout
 from eigentilt.subspace.inputs import require_few_enough_columns
 
-PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-
 
 def parquet_source(path: Path) -> Source:
     """Pieces hold only a path and a range of rows, so that a cluster's workers can read them."""
@@ -26,7 +25,7 @@ def parquet_source(path: Path) -> Source:
         with _scanned(file, title) as frame:
             own = frame.collect_schema().names()
             require_few_enough_columns(len(own), MOST_FIELDS)
-            names = names or sorted(own, key=lambda name: not PANDAS_INDEX.fullmatch(name))
+            names = names or own
             if odd := sorted(set(own) ^ set(names)):
                 raise InputError(f"{title} and {titles[0]} differ in their columns: {listed(odd)}.")
             lengths.append(int(frame.select(pl.len()).collect().item()))
@@ -44,9 +43,21 @@ def parquet_source(path: Path) -> Source:
         frames = [_rows(file, title, names, 0, None) for file, title in zip(files, titles, strict=True)]
         return "", pl.concat(frames, how="vertical_relaxed")
 
-    layout = plain_layout(names, has_header=True, has_row_names=bool(PANDAS_INDEX.fullmatch(names[0])))
+    layout = plain_layout(names, has_header=True)
     starts = list(zip(accumulate([0, *lengths]), titles, strict=False)) if path.is_dir() else []
-    return Source(layout, pieces, whole, notes=notes, files=starts)
+    return Source(layout, pieces, whole, notes=notes, files=starts, index=_pandas_index(files[0], names))
+
+
+def _pandas_index(file: Path, names: list[str]) -> tuple[int, ...]:
+    """pandas stores its index as columns, and says which."""
+    with opened(file) as contents:
+        metadata = pl.read_parquet_metadata(contents.read() if is_compressed(file) else contents)
+    try:
+        return tuple(
+            names.index(name) for name in json.loads(metadata["pandas"])["index_columns"] if name in names
+        )
+    except (KeyError, TypeError, ValueError):
+        return ()
 
 
 def _as_cells(frame: pl.DataFrame) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from eigentilt.subspace.stacked import Stacked, picked
 from eigentilt.subspace.views import Columns
 
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|stdev", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _NAMES_ROWS = ("row names", "text", "row counter")
 _COUNTER_NAME = re.compile(r"index|row|no\.?|#|date|time|timestamp|unnamed: \d+", re.IGNORECASE)
 
@@ -39,7 +40,7 @@ class Stored:
     @classmethod
     def of(cls, source: Source, store: Store, na: Sequence[str]) -> "Stored":
         survey, starts, places = None, [0], [0]
-        tasks = (partial(surveyed, piece, na, source.layout.has_row_names) for piece in source.pieces())
+        tasks = (partial(surveyed, piece, na, source.index) for piece in source.pieces())
         try:
             for own in store.take(tasks):
                 survey = survey.then(own) if survey else own
@@ -80,7 +81,7 @@ def samples_of(
     for column, name in enumerate(names):
         if name in exclude:
             reasons[column] = "excluded"
-        elif column == 0 and source.layout.has_row_names:
+        elif column in source.index or _INDEX_NAME.fullmatch(name):
             reasons[column] = "row names"
         elif reason := _why_not_data(stored, column, name):
             reasons[column] = reason

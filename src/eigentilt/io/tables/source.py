@@ -31,6 +31,8 @@ class Source:
     notes: tuple[str, ...] = ()
     files: Sequence[tuple[int, str]] = ()
     """A folder's, each with its first place."""
+    index: tuple[int, ...] = ()
+    """The columns that the file itself calls row names."""
     as_text: Callable[[], "Source"] | None = None
     """The same with no cell parsed yet, if this one takes points for decimal marks."""
 
@@ -55,8 +57,8 @@ class PieceError(Exception):
         self.place, self.fault = place, fault
 
 
-def plain_layout(names: list[str], *, has_header: bool, has_row_names: bool = False) -> Layout:
-    return Layout(",", 0, 0, names, has_header, has_row_names, [])
+def plain_layout(names: list[str], *, has_header: bool) -> Layout:
+    return Layout(",", 0, 0, names, has_header, False, [])
 
 
 def piece_rows(length: int, width: int) -> Iterator[tuple[int, int]]:

@@ -63,7 +63,7 @@ class Survey:
         )
 
 
-def surveyed(piece: Piece, missing_codes: Sequence[str], has_row_names: bool) -> tuple[Part, Survey]:
+def surveyed(piece: Piece, missing_codes: Sequence[str], row_names: Sequence[int]) -> tuple[Part, Survey]:
     cells = piece()
     n_places, places = len(cells), np.arange(len(cells), dtype=np.int32)
     if isinstance(cells, pl.DataFrame) and all(map(_may_be_empty, cells)):
@@ -77,11 +77,7 @@ def surveyed(piece: Piece, missing_codes: Sequence[str], has_row_names: bool) ->
 
     index, file = [pl.Series(PLACE, places)], io.BytesIO()
     if isinstance(cells, pl.DataFrame):
-        texts = (
-            at
-            for at in numbers.text_columns.tolist()
-            if not survey.n_numbers[at] or (has_row_names and not at)
-        )
+        texts = (at for at in numbers.text_columns.tolist() if not survey.n_numbers[at] or at in row_names)
         index += map(cells.to_series, texts)
     pl.DataFrame(index).write_ipc(file, compat_level=pl.CompatLevel.oldest())
     return Part(numbers.values, file.getvalue()), survey
