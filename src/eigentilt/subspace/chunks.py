@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eigentilt.subspace.arrays import as_matrix
 from eigentilt.subspace.passes import Merge, Result, merged
 from eigentilt.subspace.stacked import Stacked
 
@@ -42,5 +43,5 @@ def stacked_chunks(array: Any) -> Stacked:
     """Of a Dask array whose chunks have known sizes."""
     array = array.rechunk({1: -1})
     return Stacked(
-        Chunks(array.to_delayed()[:, 0].tolist()), np.cumsum([0, *array.chunks[0]]), array.shape[1]
+        Chunks(array.to_delayed()[:, 0].tolist()), np.cumsum([0, *array.chunks[0]]), array.shape[1], as_matrix
     )
