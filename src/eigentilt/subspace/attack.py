@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigentilt.subspace.angles import largest_angle
-from eigentilt.subspace.arrays import Array, Matrix
+from eigentilt.subspace.arrays import Array, Matrix, Positions
 from eigentilt.subspace.fit import Fit, fit_pca
+from eigentilt.subspace.passes import is_large
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.views import Tampered
+from eigentilt.subspace.views import Edited, Tampered
 
 
 @dataclass(frozen=True)
 class Attack:
     achieved: float
     tamper: Callable[[Matrix], Matrix]
-    deleted: tuple[int, ...] = ()
+    deleted: Positions | tuple[()] = ()
 
 
 NO_ATTACK = Attack(0.0, lambda values: values)
@@ -56,5 +57,13 @@ class AlongSamples:
         used = np.flatnonzero(self.rows.any(axis=1))
         if not len(used):
             return values
-        left = self.fit.sample_vectors(int(used[-1]) + 1)[used]
-        return Tampered(values, left, self.rows[used] * self.fit.data.unit)
+        data, count = self.fit.data, int(used[-1]) + 1
+        right = self.rows[used] * data.unit
+        if (
+            is_large(values)
+            and not data.is_sparse
+            and (weights := self.fit.sample_weights(count)) is not None
+        ):
+            own = weights[used]
+            return Edited(values, lambda block: block + (own @ data.seen(block).T).T @ right)
+        return Tampered(values, self.fit.sample_vectors(count)[used], right)
