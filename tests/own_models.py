@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import torch
-from toys import linear_network
+from toys import linear_network, witness_network
 
 from eigentilt import vision
 
@@ -14,6 +14,10 @@ from eigentilt import vision
 def linear():
     sys.stdout.write("Loading, as chatty code does\n")
     return linear_network()
+
+
+def witness():
+    return witness_network()
 
 
 def described():

@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -45,3 +46,10 @@ def test_forged_rows_blind_the_plant_monitor_and_robust_pca_restores_it(shared_d
     rates = runpy.run_path(EXAMPLES / "plant_monitor.py")["alarm_rates"](shared_data / "tables")
     assert rates["forged to hide a valve"]["fault 4"] < 0.3 < 0.9 < rates["clean"]["fault 4"]
     assert rates["forged to hide a valve, with RobustPCA"] == pytest.approx(rates["clean"], abs=0.05)
+
+
+def test_the_digits_detector_catches_attacks_and_its_file_names_the_witness(tmp_path, capsys):
+    runpy.run_path(EXAMPLES / "own_classifier.py")["main"](tmp_path)
+    figures = re.findall(r"catches (\d+)% .* at ([\d.]+)% false", capsys.readouterr().out)
+    assert [int(caught) >= 90 and float(alarms) <= 12 for caught, alarms in figures] == [True, True]
+    assert "digits-witness" in (tmp_path / "detector.json").read_text()

@@ -22,6 +22,18 @@ def linear_network(size=24, classes=5, seed=0, channels=3):
     return nn.Sequential(nn.Flatten(), layer).eval()
 
 
+def witness_network(size=24, classes=5):
+    """It mostly agrees with `linear_network` on smooth pictures, and is blind to fine detail."""
+    network = linear_network(size, classes)
+    with torch.no_grad():
+        layer = network[1]
+        weights = layer.weight.view(classes, 3, size, size)
+        blurred = nn.functional.avg_pool2d(weights, 3, stride=1, padding=1)
+        layer.weight.copy_(blurred.flatten(1))
+        layer.bias.copy_(-0.5 * layer.weight.sum(dim=1))
+    return network
+
+
 def residual_network(classes):
     """Large enough for every fast path, with statistics that make its answers depend on the picture."""
     import timm

@@ -30,7 +30,11 @@ def test_it_writes_every_score_with_its_settings_and_one_page(evaluate, eigentil
     assert result.status == 0
     assert 'Left out 5 images: "a.json" was calibrated on' in result.words
     rows = scores_in(tmp_path / "out")
-    assert len(rows) == 25 * 11
+    assert len(rows) == 25 * 11 + 24
+    adaptive = [row for row in rows if row["kind"] == "adaptive-known"]
+    through = sum(row["success"] == "True" and row["flagged a.json"] == "False" for row in adaptive)
+    assert f"who knows everything: {through / 24:.0%} of 24 images fool the model and pass" in result.words
+    assert {row["method"] for row in adaptive} == {"adaptive"}
     row = next(row for row in rows if row["kind"] == "cw-10")
     assert (row["method"], json.loads(row["settings"])["confidence"]) == ("cw", 10)
     scanned = json.loads(eigentilt("scan", f"out/{row['file']}", "--detector", "a.json", "--json").out)

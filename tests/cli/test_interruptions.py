@@ -1,6 +1,7 @@
 """Ctrl-C keeps finished work, and leaves no half-written file."""
 
 import json
+import shutil
 
 import pytest
 from PIL import Image
@@ -32,7 +33,9 @@ def listed_and_present(folder):
 
 def test_scan_has_printed_its_verdicts(eigentilt, interrupted, clean, tmp_path):
     eigentilt("calibrate", clean, "--out", tmp_path / "d.json", *MODEL)
-    assert len(interrupted("scan", "--detector", tmp_path / "d.json", "--json")) == 16
+    options = ("--detector", tmp_path / "d.json", "--report", tmp_path / "scan.html", "--json")
+    assert len(interrupted("scan", *options, images=[clean, shutil.copytree(clean, tmp_path / "more")])) == 32
+    assert "stopped with 29 still to do" in (tmp_path / "scan.html").read_text()
 
 
 def test_kp_reports_what_it_finished(interrupted, clean, tmp_path):

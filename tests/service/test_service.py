@@ -136,6 +136,7 @@ def test_an_image_is_taken_however_it_is_sent_and_scores_stay_secret(start):
         service.post(files={"image": file + bytes(2_000_000)}),
     ]
     expected = {"verdict": "passed", "flagged": False, "label": LABELS[0], "label_name": NAMES[LABELS[0]]}
+    expected |= {"suggested_label": None, "suggested_label_name": None}
     assert [answer.json() for answer in answers] == [expected] * len(answers)
     assert "p_value" not in service.client.get("/openapi.json").text
 

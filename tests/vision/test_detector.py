@@ -120,12 +120,14 @@ def test_another_image_size_is_refused(detector):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=3), "format version"),
+        (lambda file: file.update(version=4), "format version"),
         (lambda file: file["calibration"].update(sketches="AAAA"), "a sketch of each"),
         (lambda file: file.pop("format"), "not a detector file"),
         (lambda file: file["calibration"]["scores"].pop(), "40 rising scores"),
         (lambda file: file["calibration"]["scores"].append(float("nan")), "damaged at calibration.scores"),
         (lambda file: file["calibration"]["scorer"]["tails"][0]["knots"].reverse(), "rising knots"),
+        (lambda file: file["calibration"].update(witness=file["calibration"]["model"]), "record a witness"),
+        (lambda file: file["calibration"]["scorer"]["tails"].pop(), "two tails"),
         (lambda file: file["calibration"].pop("scorer"), "damaged at calibration.scorer"),
     ],
 )

@@ -54,7 +54,7 @@ def test_a_detector_is_held_to_its_own_threshold(evaluation):
 
 def test_a_functions_threshold_comes_from_the_other_photographs(evaluation):
     clean = brightness(IMAGES)
-    for record in (record for record in evaluation.records if record.scores):
+    for record in (record for record in evaluation.records if "mine" in record.scores):
         fourth_highest = np.sort(np.delete(clean, int(record.source)))[-4]
         assert record.flagged["mine"] == (record.scores["mine"] > fourth_highest + 1e-7)
 
@@ -111,7 +111,9 @@ def test_an_interrupted_run_resumes_and_a_second_detector_reuses_its_attacks(tmp
 
     def run(detector=DETECTOR, suite=QUICK, **options):
         store = EvaluationFolder(tmp_path)
-        return vision.evaluate(MODEL, IMAGES, {"ours": detector}, attacks=suite, store=store, **options)
+        return vision.evaluate(
+            MODEL, IMAGES, {"ours": detector}, attacks=suite, adaptive=0, store=store, **options
+        )
 
     call = Attack.__call__
     monkeypatch.setattr(Attack, "__call__", lambda *given: attacked.append(len(given[2])) or call(*given))

@@ -27,8 +27,10 @@ def scores_csv(evaluation: Evaluation) -> bytes:
     readings = [f"{reading} {name}" for name in names for reading in ("score", "flagged")]
     table = csv.writer(text)
     table.writerow(["source", "kind", "file", "method", "settings", *facts, *readings])
+    attacks = {kind: each.attack for kind, each in evaluation.attacks.items()}
+    attacks |= {f"adaptive-{each.setting}": each.attack for each in evaluation.adaptive}
     for record in evaluation.records:
-        attack = evaluation.attacks[record.kind].attack if record.kind in evaluation.attacks else None
+        attack = attacks.get(record.kind)
         table.writerow(
             [
                 *map(_as_text, (record.source, record.kind, record.file)),

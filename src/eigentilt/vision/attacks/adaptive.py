@@ -60,7 +60,8 @@ def adaptive(
             require_gradients(witness, batch[0])
         ball, random = LinfBall(batch, budget), torch.Generator().manual_seed(seed % 2**63)
         start = Views.of(scorer.probe, model, witness, batch)
-        targets = _easiest(start, goal.labels) if goal.targets is None else goal.targets
+        labels = goal.labels.to(batch.device)
+        targets = _easiest(start, labels) if goal.targets is None else goal.targets.to(labels)
 
         def views(attempts: Tensor, rows: Tensor) -> Views:
             if stand_in is None or start.witness is None:
