@@ -21,7 +21,7 @@ FRAME = pd.DataFrame(VALUES, columns=list("abcd")).assign(note=[f"run {row}" for
 def small_limits(monkeypatch):
     monkeypatch.setattr("eigentilt.io.tables.decoding.BYTES_PER_PIECE", 9973)
     monkeypatch.setattr("eigentilt.io.tables.shelf.MOST_IN_MEMORY", 30_000)
-    monkeypatch.setattr("eigentilt.subspace.passes.LARGE_CELLS", 1000)
+    monkeypatch.setattr("eigentilt.subspace.matrices.passes.LARGE_CELLS", 1000)
     monkeypatch.setattr("eigentilt.io.tables.reading.WIDE_CELLS", 1000)
 
 
@@ -93,7 +93,7 @@ def test_the_audit_is_that_of_the_table_that_pandas_makes(tmp_path, capsys, miss
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("eigentilt.io.tables.source.CELLS_PER_PIECE", 2**17)
-    monkeypatch.setattr("eigentilt.subspace.row_profile.MOST_RANKED", 2**14)
+    monkeypatch.setattr("eigentilt.subspace.bounds.row_profile.MOST_RANKED", 2**14)
     peaks = []
     for n_samples in (500_000, 2_000_000):
         np.save(tmp_path / "t.npy", np.random.default_rng(0).standard_normal((n_samples, 4)) * [2, 1.9, 1, 1])

@@ -138,8 +138,8 @@ def series(seed, memory):
 def test_a_large_tables_bootstrap_gives_the_spread_of_fresh_samples(
     all_are_large, monkeypatch, memory, unit, segments
 ):
-    monkeypatch.setattr("eigentilt.subspace.segments.MOST_SEGMENTS", segments)
-    monkeypatch.setattr("eigentilt.subspace.noise.MOST_SCORES", 1000)
+    monkeypatch.setattr("eigentilt.subspace.matrices.segments.MOST_SEGMENTS", segments)
+    monkeypatch.setattr("eigentilt.subspace.findings.noise.MOST_SCORES", 1000)
     tables = [series(seed, memory) * [unit, 1, 1, 1] for seed in range(100)]
     fresh = [oracles.angle(np.eye(2, 4), oracles.components(table, 2)) for table in tables]
     found = [et.audit(table, 2, resamples=60).noise.median for table in tables[:3]]
@@ -152,8 +152,8 @@ def test_deleting_by_a_sample_is_nearly_as_strong_as_by_every_row(request, monke
     X = series(0, 0) @ np.random.default_rng(1).random((4, 4))
     by_every_row = et.worst_tilt(X, 2, et.DeleteRows(400), scale=scale).achieved
     request.getfixturevalue("all_are_large")
-    monkeypatch.setattr("eigentilt.subspace.row_profile.MOST_RANKED", ranked)
-    monkeypatch.setattr("eigentilt.subspace.deletion_search.POOL_CELLS", 1)
+    monkeypatch.setattr("eigentilt.subspace.bounds.row_profile.MOST_RANKED", ranked)
+    monkeypatch.setattr("eigentilt.subspace.searches.deletion_search.POOL_CELLS", 1)
     tilt = et.worst_tilt(X, 2, et.DeleteRows(400), scale=scale)
     assert len(tilt.deleted_rows) <= 400
     assert 0.85 * by_every_row < oracles.refit_tilt(X, tilt.apply(X), 2, scale=scale) <= tilt.bound

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import minimize
 
 import eigentilt as et
-from eigentilt.subspace import deletions, model
+from eigentilt.subspace.searches import deletions, model
 
 SETTINGS = [{"center": center, "scale": scale} for center in (True, False) for scale in (False, True)]
 KINDS = [et.InsertRows, et.EditRow, et.EditColumns, et.PerCell]

@@ -6,7 +6,7 @@ from toys import linear_network, pictures
 
 from eigentilt import vision
 from eigentilt.io.batches import results_of
-from eigentilt.vision.devices import chosen_device
+from eigentilt.vision.networks.devices import chosen_device
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def calibrate(
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector
-    from eigentilt.vision.conformal import check_rate
+    from eigentilt.vision.detection.conformal import check_rate
 
     check_rate(false_alarm_rate, len(files))
     require_writable(out)

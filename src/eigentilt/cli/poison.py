@@ -16,8 +16,8 @@ from eigentilt.io.tables import Table
 from eigentilt.io.tables.writing import require_writable_format, rewritten
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat
-from eigentilt.subspace.arrays import Array
-from eigentilt.subspace.passes import ALL
+from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.subspace.matrices.passes import ALL
 from eigentilt.subspace.solvers import cores_for
 from eigentilt.subspace.tilt import worst_tilt
 

@@ -48,7 +48,7 @@ def scan(
     files = image_files(images)
     from eigentilt.io.atomic import require_report
     from eigentilt.vision import Detector
-    from eigentilt.vision.conformal import check_rate
+    from eigentilt.vision.detection.conformal import check_rate
 
     if report:
         require_report(report)

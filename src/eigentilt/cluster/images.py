@@ -20,7 +20,7 @@ from eigentilt.errors import EigentiltError, InputError, ModelError
 from eigentilt.io.batches import Loaded, Spec, classifier_of, results_of
 from eigentilt.io.images import preprocessing_of
 from eigentilt.vision import Classifier
-from eigentilt.vision.identity import Identity
+from eigentilt.vision.networks.identity import Identity
 
 Result = TypeVar("Result")
 BATCHES_AHEAD = 4  # for each worker: enough to hide a slow batch, and it bounds the results in memory

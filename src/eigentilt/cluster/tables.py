@@ -8,7 +8,7 @@ from eigentilt.cluster.connection import connected
 from eigentilt.errors import InputError
 from eigentilt.io.tables.formats import format_of
 from eigentilt.io.tables.shelf import Part, Store, Summary
-from eigentilt.subspace.chunks import Chunks
+from eigentilt.subspace.matrices.chunks import Chunks
 
 
 class _Spread(Chunks):

@@ -10,8 +10,8 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.models import DEFAULT_MODEL, ModelSpec
 from eigentilt.vision import Classifier, Detector
-from eigentilt.vision.classifier import ready
-from eigentilt.vision.detector import Calibration
+from eigentilt.vision.detection.detector import Calibration
+from eigentilt.vision.networks.classifier import ready
 
 SHIPPED = Path(__file__).parent / "calibrations"
 OPEN_WITNESS = ModelSpec(flag="--witness")

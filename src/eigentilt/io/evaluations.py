@@ -19,7 +19,7 @@ from eigentilt.vision import Evaluation, Preprocessing
 from eigentilt.vision.attacks.outcome import Facts, Outcome
 from eigentilt.vision.copies import digest
 from eigentilt.vision.evaluation.store import Attempt, Store
-from eigentilt.vision.identity import Identity
+from eigentilt.vision.networks.identity import Identity
 
 WORK, RESULTS, SCORES, REPORT = "work.sqlite", "results.json", "scores.csv", "report.html"
 _IDENTITY = TypeAdapter(Identity)

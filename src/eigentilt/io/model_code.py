@@ -12,7 +12,7 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision import Classifier
-from eigentilt.vision.pretrained import SOURCES
+from eigentilt.vision.networks.pretrained import SOURCES
 
 
 def names_code(name: str) -> bool:

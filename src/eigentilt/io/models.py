@@ -14,9 +14,9 @@ from eigentilt.errors import ModelError
 from eigentilt.io.model_code import imported_model, names_code
 from eigentilt.io.model_weights import architecture_in, model_with_weights
 from eigentilt.vision import Classifier, Preprocessing, load_classifier
-from eigentilt.vision.devices import chosen_device
-from eigentilt.vision.identity import Identity, fixed_pattern
-from eigentilt.vision.pretrained import is_timm_model
+from eigentilt.vision.networks.devices import chosen_device
+from eigentilt.vision.networks.identity import Identity, fixed_pattern
+from eigentilt.vision.networks.pretrained import is_timm_model
 
 DEFAULT_MODEL = "resnet50.tv_in1k"
 

@@ -7,8 +7,8 @@ from eigentilt.errors import listed
 from eigentilt.io.tables import Table
 from eigentilt.report.numbers import at_least, counted, degrees, degrees_at_most
 from eigentilt.subspace.audit import REFERENCE_TILT, Audit
-from eigentilt.subspace.exposure import Exposure, Risk
-from eigentilt.subspace.labels import Influence
+from eigentilt.subspace.findings.exposure import Exposure, Risk
+from eigentilt.subspace.matrices.labels import Influence
 from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import Tilt
 

@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 from eigentilt.report.page import render
 from eigentilt.report.pictures import picture_uri
 from eigentilt.vision import Classifier, Detector, Verdict
-from eigentilt.vision.views import witness_logits
+from eigentilt.vision.detection.views import witness_logits
 
 # Pictures take some 60 kB an image, so past these counts a verdict gets a line in a table.
 MOST_FLAGGED, MOST_PASSED = 500, 24

@@ -10,7 +10,7 @@ from eigentilt.service.batches import Batcher
 from eigentilt.service.connections import impatient_protocol, lingering
 from eigentilt.service.settings import Settings
 from eigentilt.vision import Detector
-from eigentilt.vision.conformal import check_rate
+from eigentilt.vision.detection.conformal import check_rate
 
 
 class Service:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigentilt.subspace.angles import largest_angle
-from eigentilt.subspace.arrays import Array, Matrix, Positions
 from eigentilt.subspace.fit import Fit, fit_pca
-from eigentilt.subspace.passes import is_large
+from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
+from eigentilt.subspace.matrices.passes import is_large
+from eigentilt.subspace.matrices.views import Edited, Tampered
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.views import Edited, Tampered
 
 
 @dataclass(frozen=True)

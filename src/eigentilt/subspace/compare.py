@@ -8,16 +8,16 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import principal_angles
-from eigentilt.subspace.arrays import Array, Data
 from eigentilt.subspace.attack import refit, tilt_between
 from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
+from eigentilt.subspace.findings.noise import Bootstrap, SamplingNoise
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
-from eigentilt.subspace.frames import numeric_part
-from eigentilt.subspace.inputs import matrix_of
-from eigentilt.subspace.labels import Labels, Named
-from eigentilt.subspace.noise import Bootstrap, SamplingNoise
+from eigentilt.subspace.matrices.arrays import Array, Data
+from eigentilt.subspace.matrices.frames import numeric_part
+from eigentilt.subspace.matrices.inputs import matrix_of
+from eigentilt.subspace.matrices.labels import Labels, Named
+from eigentilt.subspace.matrices.views import Columns
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.views import Columns
 
 SIGNIFICANCE = 0.01  # for all the columns together
 

@@ -6,9 +6,9 @@ from numbers import Real
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.arrays import Data
 from eigentilt.subspace.estimator import Estimator
 from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.matrices.arrays import Data
 from eigentilt.subspace.threats import DeleteRows, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import Tilt, fit_for, tilt_of
 

@@ -4,17 +4,17 @@ from eigentilt.errors import needs_extra
 
 with needs_extra("vision"):
     from eigentilt.vision import attacks
-    from eigentilt.vision.calibration import calibrate
-    from eigentilt.vision.classifier import Classifier
-    from eigentilt.vision.detector import Detector
+    from eigentilt.vision.detection.calibration import calibrate
+    from eigentilt.vision.detection.detector import Detector
+    from eigentilt.vision.detection.kp_training import train_kp_detector
+    from eigentilt.vision.detection.verdict import Verdict
     from eigentilt.vision.evaluation import STANDARD_SUITE, Attack, Evaluation, evaluate
-    from eigentilt.vision.kp import KPPoint, kp_points
-    from eigentilt.vision.kp_curve import KPCurve, kp_curves
-    from eigentilt.vision.kp_training import train_kp_detector
+    from eigentilt.vision.networks.classifier import Classifier
+    from eigentilt.vision.networks.pretrained import load_classifier
     from eigentilt.vision.preprocessing import Preprocessing
-    from eigentilt.vision.pretrained import load_classifier
+    from eigentilt.vision.ranks.kp import KPPoint, kp_points
+    from eigentilt.vision.ranks.kp_curve import KPCurve, kp_curves
     from eigentilt.vision.reconstruction import reconstruct_patches, reconstruct_rows
-    from eigentilt.vision.verdict import Verdict
 
 __all__ = [
     "STANDARD_SUITE",

@@ -13,7 +13,7 @@ import polars as pl
 from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.formats import format_named, is_compressed, opened
 from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source, piece_rows, plain_layout
-from eigentilt.subspace.inputs import require_few_enough_columns
+from eigentilt.subspace.matrices.inputs import require_few_enough_columns
 
 
 def parquet_source(path: Path) -> Source:

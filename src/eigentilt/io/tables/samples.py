@@ -17,10 +17,10 @@ from eigentilt.io.tables.source import PieceError, Source
 from eigentilt.io.tables.splitting import FORMULA
 from eigentilt.io.tables.survey import Survey, surveyed
 from eigentilt.io.tables.table import Origin, Rows, Table
-from eigentilt.subspace.arrays import Array, Matrix, Positions
-from eigentilt.subspace.passes import ALL, join_over_rows
-from eigentilt.subspace.stacked import Stacked, picked
-from eigentilt.subspace.views import Columns
+from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
+from eigentilt.subspace.matrices.passes import ALL, join_over_rows
+from eigentilt.subspace.matrices.stacked import Stacked, picked
+from eigentilt.subspace.matrices.views import Columns
 
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|stdev", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")

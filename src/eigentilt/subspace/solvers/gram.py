@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from eigentilt.subspace.arrays import EPSILON, Array
+from eigentilt.subspace.matrices.arrays import EPSILON, Array
+from eigentilt.subspace.matrices.standardised import Standardised
 from eigentilt.subspace.solvers.goal import Goal, Spectrum
-from eigentilt.subspace.standardised import Standardised
 
 
 def solve_gram(data: Standardised, goal: Goal) -> Spectrum:

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from eigentilt.subspace.angles import RIGHT_ANGLE
+from eigentilt.subspace.bounds.scaler import budget_after_scaler, budget_before_scaler
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.scaler import budget_after_scaler, budget_before_scaler
 from eigentilt.subspace.threats.value_change import ValueChange
 
 

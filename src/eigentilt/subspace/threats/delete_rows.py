@@ -7,12 +7,12 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import NO_ATTACK, Attack
-from eigentilt.subspace.deletion_search import worst_rows
-from eigentilt.subspace.deletions import EveryDeletion, deletion
+from eigentilt.subspace.bounds.pairs import Effect, Pairs
+from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
+from eigentilt.subspace.bounds.row_profile import RowProfile
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.pairs import Effect, Pairs
-from eigentilt.subspace.rescaling import Factors, Norms, Rescaling
-from eigentilt.subspace.row_profile import RowProfile
+from eigentilt.subspace.searches.deletion_search import worst_rows
+from eigentilt.subspace.searches.deletions import EveryDeletion, deletion
 from eigentilt.subspace.threats.threat import Threat
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import Attack
-from eigentilt.subspace.column_bound import ColumnBound
+from eigentilt.subspace.bounds.column_bound import ColumnBound
+from eigentilt.subspace.bounds.scaler import budget_after_scaler
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.model import Model
-from eigentilt.subspace.scaler import budget_after_scaler
+from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.searches.value_search import Columns, search_values
 from eigentilt.subspace.threats.any_rank import AnyRank
 from eigentilt.subspace.threats.rank_one import RankOne
 from eigentilt.subspace.threats.threat import Threat, require_position, whole_number
-from eigentilt.subspace.value_search import Columns, search_values
 
 
 @dataclass(frozen=True)

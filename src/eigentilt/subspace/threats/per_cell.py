@@ -9,13 +9,13 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.arrays import Array
 from eigentilt.subspace.attack import Attack
-from eigentilt.subspace.cell_search import search_cells
-from eigentilt.subspace.column_bound import ColumnBound
+from eigentilt.subspace.bounds.column_bound import ColumnBound
+from eigentilt.subspace.bounds.pairs import Pairs
+from eigentilt.subspace.bounds.scaler import columns_after_scaler
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.pairs import Pairs
-from eigentilt.subspace.scaler import columns_after_scaler
+from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.subspace.searches.cell_search import search_cells
 from eigentilt.subspace.threats.any_rank import AnyRank
 from eigentilt.subspace.threats.threat import Threat
 

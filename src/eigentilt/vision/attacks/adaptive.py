@@ -14,11 +14,11 @@ from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.levels import per_image, to_levels
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.tangent import require_gradients
-from eigentilt.vision.classifier import Classifier, ready
-from eigentilt.vision.detector import Detector
-from eigentilt.vision.probe_score import ProbeScorer
+from eigentilt.vision.detection.detector import Detector
+from eigentilt.vision.detection.probe_score import ProbeScorer
+from eigentilt.vision.detection.views import Views, witness_logits
+from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.tensors import margins, without_labels
-from eigentilt.vision.views import Views, witness_logits
 
 STEPS = 30
 MOMENTUM = 0.8

@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome, judge
 from eigentilt.vision.attacks.tangent import require_gradients
-from eigentilt.vision.classifier import Classifier, ready
+from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.preprocessing import as_scanned
 from eigentilt.vision.tensors import as_images
 

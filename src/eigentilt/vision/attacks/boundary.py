@@ -9,7 +9,7 @@ from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.levels import bracket, lengths, per_image, to_levels
 from eigentilt.vision.attacks.pursuit import pursue
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.tensors import without_labels
 
 

@@ -16,7 +16,7 @@ from eigentilt.vision.attacks.boundary import Walk
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 CANDIDATES = 4
 FIRST_SHRINKAGE = 0.4  # the share of δ that the descent on ‖δ‖² takes off; it falls to 0 along a cosine

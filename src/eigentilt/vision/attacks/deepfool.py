@@ -7,7 +7,7 @@ from eigentilt.vision.attacks.batches import in_batches, require_steps
 from eigentilt.vision.attacks.boundary import Walk
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 OVERSHOOT = 0.02
 

@@ -7,7 +7,7 @@ from eigentilt.vision.attacks.batches import Target, in_batches
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 
 def fgsm(

@@ -14,7 +14,7 @@ from eigentilt.vision.attacks.levels import LEVELS, levels_within, to_levels
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.pursuit import pursue
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 SHARE_OF_SHORTFALL = 0.5  # that a step aims at, since saliencies go stale as pixels change
 LEAST_GROWTH = 0.05

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.levels import LEVELS, lengths, to_levels
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 BALLS: dict[str, type[LinfBall | L2Ball]] = {"linf": LinfBall, "l2": L2Ball}
 

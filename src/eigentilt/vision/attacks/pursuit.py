@@ -7,7 +7,7 @@ from torch import Tensor
 
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.tangent import Tangent
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 
 # As shares of the leading logits: within the first, the fast path can't tell whether the goal is reached.
 # The second is a lead that the rounding of another machine or batch size does not undo.

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.classifier import Classifier
-from eigentilt.vision.identity import fixed_pattern
+from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.networks.identity import fixed_pattern
 
 
 class Tangent:

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.copies import digest
-from eigentilt.vision.detector import Detector
+from eigentilt.vision.detection.detector import Detector
+from eigentilt.vision.detection.probe_score import ProbeScorer
+from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.evaluation.attempts import attempts_on, chunks
 from eigentilt.vision.evaluation.photographs import Photograph
 from eigentilt.vision.evaluation.results import Record
 from eigentilt.vision.evaluation.scoring import Contender
 from eigentilt.vision.evaluation.store import Store
 from eigentilt.vision.evaluation.suite import Attack
-from eigentilt.vision.pretrained import stand_in_for
-from eigentilt.vision.probe_score import ProbeScorer
-from eigentilt.vision.views import shape_for
+from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.networks.pretrained import stand_in_for
 
 SAMPLE = 24
 ATTACK = Attack("adaptive")

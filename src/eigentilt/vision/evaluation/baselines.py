@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from eigentilt.vision.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.tensors import margins
 
 BITS = 5

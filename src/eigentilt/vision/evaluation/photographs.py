@@ -11,10 +11,10 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 from eigentilt.vision.attacks.levels import LEVELS
-from eigentilt.vision.classifier import Classifier
-from eigentilt.vision.clean_sample import require_shape
 from eigentilt.vision.copies import Sources, digest, distinct, sketch
+from eigentilt.vision.detection.clean_sample import require_shape
 from eigentilt.vision.evaluation.scoring import Contender
+from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.preprocessing import as_scanned
 from eigentilt.vision.tensors import as_images
 

@@ -10,9 +10,8 @@ from torch import Tensor
 from eigentilt.errors import InputError
 from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import judge
-from eigentilt.vision.classifier import Classifier, ready
-from eigentilt.vision.conformal import check_rate, require_share
-from eigentilt.vision.detector import Detector
+from eigentilt.vision.detection.conformal import check_rate, require_share
+from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.evaluation.adaptive import SAMPLE, sample_of, sieges
 from eigentilt.vision.evaluation.attempts import CHUNK, Unscored, attempts_on, chunks
 from eigentilt.vision.evaluation.photographs import (
@@ -27,6 +26,7 @@ from eigentilt.vision.evaluation.results import Evaluation, Record
 from eigentilt.vision.evaluation.scoring import Contender, ScoringFunction, contenders
 from eigentilt.vision.evaluation.store import Store
 from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE, Attack
+from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.progress import Progress, unwatched
 
 

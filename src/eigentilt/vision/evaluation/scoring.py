@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.copies import digest
-from eigentilt.vision.detector import Calibration, Detector
+from eigentilt.vision.detection.detector import Calibration, Detector
 from eigentilt.vision.evaluation import baselines
 from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.networks.classifier import Classifier
 
 ScoringFunction = Callable[[Tensor], Any]
 BASELINES = {"margin": baselines.margin, "feature squeezing": baselines.feature_squeezing}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from eigentilt.vision.attacks.outcome import Facts, Outcome
-from eigentilt.vision.identity import Identity
+from eigentilt.vision.networks.identity import Identity
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,9 @@ from eigentilt.errors import InputError
 from eigentilt.vision.attacks import METHODS, Outcome
 from eigentilt.vision.attacks.levels import LEVELS, to_levels
 from eigentilt.vision.attacks.pgd import BALLS
-from eigentilt.vision.classifier import Classifier
 from eigentilt.vision.copies import digest
-from eigentilt.vision.detector import Detector
+from eigentilt.vision.detection.detector import Detector
+from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.preprocessing import as_picture, as_tensor
 
 NOISE_LEVELS, JPEG_QUALITY = 8, 75

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from eigentilt.vision.conformal import p_value
+from eigentilt.vision.detection.conformal import p_value
 from eigentilt.vision.evaluation import estimates
 from eigentilt.vision.evaluation.adaptive import ATTACK, Siege
 from eigentilt.vision.evaluation.results import AdaptiveResult, AttackResult, DetectorResult, Record

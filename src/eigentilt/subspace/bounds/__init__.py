@@ -1,0 +1,1 @@
+"""What the threats' proved bounds are built from. See docs/maths.md."""

@@ -1,0 +1,67 @@
+"""A large table as the moments of its consecutive segments, so that a resample needs no pass."""
+
+import math
+
+import numpy as np
+
+from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.matrices.arrays import Array, Positions
+from eigentilt.subspace.matrices.passes import Block, is_large, over_rows
+from eigentilt.subspace.solvers.gram import eigenpairs
+
+MOST_SEGMENTS, LEAST_SEGMENTS, MOST_CELLS = 512, 64, 2**23
+LEAST_GAP = 1e-10  # of the squared size of the columns at the cut; cross-products resolve no less
+
+
+class Segments:
+    @staticmethod
+    def suit(fit: Fit) -> bool:
+        if not is_large(fit.data.values) or _count(fit) < LEAST_SEGMENTS:
+            return False
+        data, (a, b, _) = fit.data, fit.gap
+        sizes = np.abs(fit.feature_vectors(fit.n_components)[-1]) @ (data.moments.std / data.unit)
+        return bool(a**2 - b**2 > LEAST_GAP * data.n_samples * sizes**2 or not fit.determined)
+
+    def __init__(self, fit: Fit) -> None:
+        data = self._data = fit.data
+        length = self.length = math.ceil(data.n_samples / _count(fit))
+        self._k, mean = fit.n_components, data.moments.mean
+
+        def measure(block: Block, start: int) -> dict[int, Array]:
+            found, centred = {}, block - mean
+            for segment in range(start // length, (start + len(block) - 1) // length + 1):
+                rows = centred[max(segment * length - start, 0) : (segment + 1) * length - start]
+                found[segment] = np.vstack([np.ones(len(rows)) @ rows, rows.T @ rows])
+            return found
+
+        def merge(first: dict[int, Array], second: dict[int, Array]) -> dict[int, Array]:
+            first.update({segment: first.get(segment, 0) + sums for segment, sums in second.items()})
+            return first
+
+        self._totals = np.stack(list(over_rows(data.values, measure, merge, 1024).values()))
+        self._sizes = np.diff(np.arange(0, data.n_samples, length), append=data.n_samples)
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def scores(self, vectors: Array) -> Array:
+        """Each segment's sum of centred scores."""
+        return np.asarray(vectors / self._data.unit @ self._totals[:, 0].T)
+
+    def components(self, chosen: Positions) -> Array:
+        """Of the same PCA, scaler included, of these segments."""
+        data, weights = self._data, np.bincount(chosen, minlength=len(self)).astype(np.float64)
+        totals = np.tensordot(weights, self._totals, 1) / (weights @ self._sizes)
+        drift, squares = totals[0], totals[1:].diagonal()
+        products = totals[1:] - np.outer(drift, drift)
+        varies = (products.diagonal() > 1e-12 * squares) & (data.moments.std > 0)
+        std = np.sqrt(np.where(varies, products.diagonal(), 1))
+        # By way of the correlations, so that a column in large units costs the others no digits.
+        eigenvalues, vectors = eigenpairs(products * np.outer(varies / std, varies / std))
+        root = np.sqrt(eigenvalues)[:, None] * vectors * std
+        root = root if data.center else np.vstack([root, data.moments.mean + drift])
+        return np.asarray(np.linalg.svd(root / std if data.scale else root)[2][: self._k])
+
+
+def _count(fit: Fit) -> int:
+    return min(MOST_SEGMENTS, MOST_CELLS // fit.data.n_features**2)

@@ -1,0 +1,236 @@
+"""Tampered and trimmed tables that take next to no memory: each piece is made when it is asked for."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigentilt.subspace.matrices.arrays import Array, Matrix, Piece, Positions
+from eigentilt.subspace.matrices.blocks import spans
+from eigentilt.subspace.matrices.passes import (
+    ALL,
+    LARGE_CELLS,
+    Block,
+    Merge,
+    Result,
+    Scattered,
+    Work,
+    as_positions,
+    merged,
+    over_rows,
+    within,
+)
+from eigentilt.subspace.matrices.sparse import Sparse
+
+
+def sparse_form(values: Matrix) -> Sparse | None:
+    """The same table as a sparse one, if it is that."""
+    if isinstance(values, _View):
+        return (below := sparse_form(values.values)) and values.of_sparse(below)
+    return values if isinstance(values, Sparse) else None
+
+
+@dataclass(frozen=True)
+class _View(Scattered):
+    values: Matrix
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @abstractmethod
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        """What becomes of some rows of `values`, and where they begin in the view."""
+
+    def of_sparse(self, values: Sparse) -> Sparse | None:
+        return None
+
+    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None:
+        def through_view(block: Block, start: int) -> Result | None:
+            block, start = self.of_block(block, start)
+            return work(block, start) if len(block) else None
+
+        return over_rows(self.values, through_view, merge, at_least)
+
+
+@dataclass(frozen=True)
+class Tampered(_View):
+    """values + leftᵀ right"""
+
+    left: Array
+    right: Array
+
+    def __getitem__(self, piece: Piece, /) -> Array:
+        return self._changed(self.values[piece], piece)
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        return self._changed(block, (slice(start, start + len(block)), ALL)), start
+
+    def of_sparse(self, values: Sparse) -> Sparse:
+        return values.plus(self.left, self.right)
+
+    def _changed(self, block: Block, piece: Piece) -> Array:
+        tampered = self.left[:, piece[0]].T @ self.right[:, piece[1]]
+        tampered += block
+        return tampered
+
+
+@dataclass(frozen=True)
+class Nudged(_View):
+    """Each cell up or down by its column's tolerance."""
+
+    signs: Matrix
+    tolerances: Array
+
+    def __getitem__(self, piece: Piece, /) -> Array:
+        return np.asarray(self.signs[piece] * self.tolerances[piece[1]] + self.values[piece])
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        return self.signs[slice(start, start + len(block)), ALL] * self.tolerances + block, start
+
+
+@dataclass(frozen=True)
+class Edited(_View):
+    """Each row as `edit` makes it, from that row alone."""
+
+    edit: Callable[[Block], Block]
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        rows = as_positions(piece[0], self.shape[0])
+        blocks = (self.edit(self.values[rows[span], ALL]) for span in spans(len(rows), self.shape[1]))
+        return np.concatenate([np.array(block[:, piece[1]]) for block in blocks])
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        return self.edit(block), start
+
+
+@dataclass(frozen=True)
+class Chosen(_View):
+    """The rows at these sorted positions, which may repeat."""
+
+    positions: Positions
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.positions), self.values.shape[1]
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        return self.values[self.positions[piece[0]], piece[1]]
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        return block[within(self.positions, start, len(block))], int(self.positions.searchsorted(start))
+
+    def of_sparse(self, values: Sparse) -> Sparse:
+        return values.chosen(self.positions)
+
+
+@dataclass(frozen=True)
+class Without(_View):
+    """All rows but those at these sorted positions."""
+
+    gone: Positions
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[0] - len(self.gone), self.values.shape[1]
+
+    def origins(self, rows: slice | Positions) -> Positions:
+        """Where these rows are in `values`."""
+        positions = as_positions(rows, self.shape[0])
+        return positions + self._kept_before.searchsorted(positions, side="right")
+
+    @cached_property
+    def _kept_before(self) -> Positions:
+        return self.gone - np.arange(len(self.gone))
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        return self.values[self.origins(piece[0]), piece[1]]
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        if len(gone := within(self.gone, start, len(block))):
+            kept = np.delete(np.arange(len(block)), gone)
+            block = block.T.take(kept, axis=1).T if block.strides[0] < block.strides[1] else block[kept]
+        return block, start - int(self.gone.searchsorted(start))
+
+    def of_sparse(self, values: Sparse) -> Sparse:
+        return values.chosen(self.origins(ALL))
+
+
+@dataclass(frozen=True)
+class Columns(_View):
+    """The columns at these positions."""
+
+    positions: Positions
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[0], len(self.positions)
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        rows, columns = piece[0], self.positions[piece[1]]
+        first = int(columns.min())
+        return self.values[rows, slice(first, int(columns.max()) + 1)][:, columns - first]
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        if (np.diff(self.positions) == 1).all():  # spares a copy
+            return block[:, self.positions[0] : self.positions[-1] + 1], start
+        return block[:, self.positions], start
+
+    def of_sparse(self, values: Sparse) -> Sparse:
+        return values.transposed().chosen(self.positions).transposed()
+
+
+@dataclass(frozen=True)
+class WithRows(_View):
+    """`count` more rows, which go through those of `added` in turn."""
+
+    added: Array
+    count: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[0] + self.count, self.values.shape[1]
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        positions, old = as_positions(piece[0], self.shape[0]), self.values.shape[0]
+        is_old = positions < old
+        if is_old.all():
+            return self.values[piece]
+        result = self.added[(positions - old) % len(self.added), piece[1]]
+        if is_old.any():
+            result[is_old] = self.values[positions[is_old], piece[1]]
+        return result
+
+    def of_block(self, block: Block, start: int) -> tuple[Block, int]:
+        return block, start
+
+    def of_sparse(self, values: Sparse) -> Sparse | None:
+        if self.count * self.shape[1] > max(values.cells.nnz, LARGE_CELLS):
+            return None
+        return values.with_rows(self[slice(values.shape[0], None), ALL])
+
+    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None:
+        old = self.values.shape[0]
+        blocks = (
+            slice(old + span.start, old + span.stop) for span in spans(self.count, self.shape[1], at_least)
+        )
+        new = merged(merge, (work(self[span, ALL], span.start) for span in blocks))
+        return merged(merge, [super().fold(work, merge, at_least), new])
+
+
+@dataclass(frozen=True)
+class Transposed:
+    values: Matrix
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[::-1]
+
+    def __getitem__(self, piece: Piece, /) -> Block:
+        rows, columns = piece
+        if isinstance(rows, slice):
+            return self.values[columns, rows].T
+        lines, width = as_positions(columns, self.shape[1]), self.shape[0]
+        return np.concatenate([self.values[lines[span], ALL][:, rows] for span in spans(len(lines), width)]).T

@@ -1,0 +1,1 @@
+"""Searches for strong attacks, where no closed form gives the best."""

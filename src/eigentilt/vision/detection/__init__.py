@@ -1,0 +1,1 @@
+"""Detectors: their scores, their calibration and their verdicts."""

@@ -1,0 +1,60 @@
+"""Train the detector of Jere et al., on clean and attacked images."""
+
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from eigentilt.errors import InputError
+from eigentilt.vision import attacks
+from eigentilt.vision.copies import Sources, sketch
+from eigentilt.vision.detection.clean_sample import CleanSample, Images, each_image, require_shape
+from eigentilt.vision.detection.detector import Detector
+from eigentilt.vision.detection.kp_score import KPScorer, kp_features
+from eigentilt.vision.networks.classifier import Classifier, ready
+from eigentilt.vision.progress import Progress, unwatched
+
+PAPERS_ATTACKS = (attacks.deepfool, attacks.cw, attacks.jsma)
+LEAST_ATTACKED = 2
+
+
+def train_kp_detector(
+    model: Classifier,
+    clean_images: Images,
+    attacked_images: Images | None = None,
+    *,
+    description: str = "the user's own images",
+    progress: Progress = unwatched,
+) -> Detector:
+    """AdaBoost on (k ÷ height, p). A third of the clean images train it, and the others set its p-values.
+
+    Without `attacked_images`, that third is attacked with DeepFool, Carlini–Wagner and JSMA. Attacked
+    copies of the other clean images are not used, since the p-values need images that training never saw.
+    """
+    model = ready(model)
+    clean = CleanSample(clean_images, lambda image: (image.clone(), kp_features(model, image)))
+    sources, attacked, unknown = Sources(clean.sketches), [], []
+    if attacked_images is None:
+        attacked_images = _attacked(model, [image for image, _ in clean.fitted], progress)
+    for image in each_image(attacked_images):
+        require_shape(image, clean.shape)
+        source = sources.of(sketch(image))
+        if source is None:
+            unknown.append(sketch(image))
+        if source is None or source < len(clean.fitted):
+            attacked.append(kp_features(model, image))
+    if len(attacked) < LEAST_ATTACKED:
+        raise InputError(
+            f"Training needs at least {LEAST_ATTACKED} attacked images, and has {len(attacked)}. Those made "
+            "from the two thirds of the clean images that set the p-values do not count."
+        )
+    scorer = KPScorer.fit([features for _, features in clean.fitted], attacked)
+    scores = (scorer.score(features) for _, features in clean.ranked)
+    return clean.detector(model, scorer, scores, description, unknown)
+
+
+def _attacked(model: Classifier, images: list[Tensor], progress: Progress) -> Iterator[Tensor]:
+    for done, image in enumerate(images):
+        progress("Attacking", done, len(images))
+        outcomes = (attack(model, image[None])[0] for attack in PAPERS_ATTACKS)
+        yield from (outcome.image[None] for outcome in outcomes if outcome.success)
+    progress("Attacking", len(images), len(images))

@@ -1,0 +1,1 @@
+"""A user's network behind one interface, and its faster copies."""

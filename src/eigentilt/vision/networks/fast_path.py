@@ -1,0 +1,178 @@
+"""Faster copies of a network for this processor, each checked against the original before it is used."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+
+from eigentilt.errors import ModelError
+from eigentilt.vision.networks.fusion import (
+    Network,
+    final_linear_layer,
+    folded,
+    frozen_copy,
+    with_fused_convolutions,
+)
+from eigentilt.vision.networks.identity import hooks_on
+from eigentilt.vision.networks.quantised import with_quantised_convolutions, with_ranges_of
+
+Forward = Callable[[Tensor], Tensor]
+# Smaller networks gain nothing that would pay for the copies.
+LEAST_PARAMETERS = 1_000_000
+# How far a copy's logits may stray, as a share of the largest one.
+ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
+# An attack makes the deciding logits far more sensitive than the others, so their error is many RMS errors.
+ERRORS_IN_A_MARGIN = 35
+
+
+def processor_has(*instructions: str) -> bool:
+    return any(torch.cpu.get_capabilities().get(name) for name in instructions)
+
+
+def fastest_dtype() -> torch.dtype:
+    """bfloat16 where the processor has instructions for it. Emulated, it is slower than float32."""
+    native = processor_has("avx512_bf16", "amx_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def logits_of(output: Any) -> Tensor:
+    logits = getattr(output, "logits", output)
+    if isinstance(logits, dict | tuple):
+        raise TypeError(f"it returned a {type(logits).__name__}. Wrap it to return the logits alone.")
+    return torch.as_tensor(logits).float()
+
+
+def one_row_each(logits: Tensor, images: Tensor) -> Tensor:
+    if logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
+        raise ModelError(
+            f"A classifier must give N × classes logits, but for {len(images)} images this gave "
+            f"{tuple(logits.shape)}. For two classes from one logit z, return the columns 0 and z."
+        )
+    return logits
+
+
+class FastPaths:
+    """The copies of one network with one set of weights, built as they are needed."""
+
+    def __init__(self, network: Callable[[Tensor], Any], plain: Forward) -> None:
+        # Once glibc has freed a block this large, it keeps the memory of activations between batches.
+        torch.empty(30 * 2**20, dtype=torch.uint8)
+        self._plain = plain
+        self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
+        self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
+        self._traced: set[Forward] = set()
+        self._quantised: dict[torch.Size, Forward | None] = {}
+
+    def floating(self, dtype: torch.dtype, example: Tensor) -> Forward:
+        """The fastest copy that reproduces the original on `example`, or else the original."""
+        key = (dtype, example.shape[1:])
+        if key not in self._floating:
+            self._floating[key] = self._plain
+            for build in self._candidates(dtype):
+                with _attempt():
+                    if self._reproduces(forward := _forward(copy := build(), dtype), example, dtype):
+                        self._floating[key] = forward
+                        if isinstance(copy, fx.GraphModule):
+                            self._traced.add(forward)
+                        break
+        return self._floating[key]
+
+    def quantised(self, example: Tensor) -> Forward | None:
+        """An 8-bit copy, to be run through `with_ranges_of`, if the processor and the network suit one."""
+        key, dtype = example.shape[1:], fastest_dtype()
+        if key not in self._quantised:
+            self._quantised[key] = None
+            # Without these instructions, 8-bit products overflow and gain little.
+            if processor_has("avx512_vnni", "avx_vnni") and (graph := self._folded):
+                with _attempt():
+                    if network := with_quantised_convolutions(with_fused_convolutions(_cast(graph, dtype))):
+                        forward = _forward(network, dtype)
+                        if self._reproduces(with_ranges_of(example, forward), example, torch.int8):
+                            self._quantised[key] = forward
+        return self._quantised[key]
+
+    def are_pure(self, example: Tensor) -> bool:
+        """Whether both precisions run as traced graphs, which keep no state. It sets them up."""
+        return all(
+            self.floating(dtype, example) in self._traced for dtype in {torch.float32, fastest_dtype()}
+        )
+
+    def doubt(self, example: Tensor) -> tuple[float, float]:
+        """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
+        forward = self.floating(dtype := fastest_dtype(), example)
+        if forward is self._plain or dtype == torch.float32:
+            return 0.0, 10 * ALLOWED_ERROR[torch.float32]
+        error = (forward(example) - self._plain(example)).square().mean().sqrt()
+        return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype] / 2
+
+    def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
+        example = example[:1].detach()
+        expected = self._plain(example)
+        return bool(
+            (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
+        )
+
+    def _candidates(self, dtype: torch.dtype) -> Iterator[Callable[[], nn.Module]]:
+        if (network := self._network) is None:
+            return
+        if graph := self._folded:
+            yield lambda: with_fused_convolutions(_cast(graph, dtype))
+            yield lambda: _channels_last(_cast(graph, dtype))
+        yield lambda: _channels_last(_cast(network, dtype))
+
+    @cached_property
+    def _folded(self) -> fx.GraphModule | None:
+        if self._network is not None:
+            with _attempt():
+                return folded(self._network)
+        return None
+
+
+@contextmanager
+def _attempt() -> Iterator[None]:
+    """A user's network can fail to be traced, copied or cast in any way; a slower path then takes over.
+
+    Whatever mode the caller is in, the copies must be ordinary tensors.
+    """
+    with torch.inference_mode(False), torch.no_grad(), suppress(Exception):
+        yield
+
+
+def _worth_copying(network: nn.Module) -> bool:
+    weights = list(network.parameters())
+    # Fusing layers would drop their hooks.
+    ordinary = all(weight.is_cpu for weight in weights) and not any(map(hooks_on, network.modules()))
+    return ordinary and sum(weight.numel() for weight in weights) >= LEAST_PARAMETERS
+
+
+def _cast(network: Network, dtype: torch.dtype) -> Network:
+    copy = frozen_copy(network, dtype)
+    if isinstance(network, fx.GraphModule) and (name := final_linear_layer(network)):
+        # In bfloat16 the largest logits would be rounded by more than all the other layers move them.
+        copy.set_submodule(
+            name, nn.Sequential(_ToFloat(), frozen_copy(network.get_submodule(name), torch.float32))
+        )
+    return copy.requires_grad_(False)
+
+
+class _ToFloat(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features.float()
+
+
+def _channels_last(network: nn.Module) -> nn.Module:
+    for weight in network.parameters():
+        if weight.ndim == 4:
+            weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+    return network
+
+
+def _forward(network: nn.Module, dtype: torch.dtype) -> Forward:
+    def forward(images: Tensor) -> Tensor:
+        logits = logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
+        return one_row_each(logits, images)
+
+    return forward
