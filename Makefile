@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo reproduce test lint
+.PHONY: install demo bench reproduce test lint
 
 install: $(INSTALLED)
 
@@ -14,6 +14,19 @@ $(INSTALLED): pyproject.toml
 
 demo: install
 	$(BIN)/python examples/demo.py build/demo
+
+# About half an hour. Run nothing else meanwhile.
+bench: install
+	$(BIN)/python -m pip install --quiet --editable ".[peers]"
+	$(BIN)/python benchmarks/tilt_speed.py
+	$(BIN)/python benchmarks/audit_speed.py
+	$(BIN)/python benchmarks/table_size.py
+	$(BIN)/python benchmarks/robust_pca.py $(DATA)
+	$(BIN)/python benchmarks/scan_speed.py $(DATA)
+	$(BIN)/python benchmarks/kp_speed.py $(DATA) --count 8
+	$(BIN)/python benchmarks/attack_speed.py $(DATA) --count 4
+	$(BIN)/python benchmarks/service.py $(DATA)
+	$(BIN)/python benchmarks/interfaces.py $(DATA)
 
 reproduce: install
 	$(BIN)/python benchmarks/reproduce_jere.py $(DATA)

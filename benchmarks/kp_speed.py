@@ -6,6 +6,7 @@ python benchmarks/kp_speed.py ../shared/data
 import time
 
 import torch
+from peer_programs import plain_k
 from photos import parse_photos
 
 from eigentilt import vision
@@ -13,20 +14,6 @@ from eigentilt.io.images import load_images
 from eigentilt.vision.networks.fast_path import fastest_dtype
 
 TARGET = 3.0
-
-
-@torch.inference_mode()
-def plain_k(model, image):
-    """One SVD, then one float32 forward pass for each rank."""
-    label = model(image[None]).argmax()
-    rows = image.permute(1, 0, 2).flatten(1).double()
-    mean = rows.mean(dim=0)
-    left, values, right = torch.linalg.svd(rows - mean, full_matrices=False)
-    for k in range(len(values) - 1, 0, -1):
-        rebuilt = ((left[:, :k] * values[:k]) @ right[:k] + mean).clamp(0, 1).float()
-        if model(rebuilt.unflatten(1, (3, -1)).permute(1, 0, 2)[None]).argmax() != label:
-            return k
-    return 0
 
 
 def timed(run, *arguments):

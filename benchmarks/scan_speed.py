@@ -3,15 +3,13 @@
 python benchmarks/scan_speed.py ../shared/data
 """
 
-import os
-import subprocess
-import sys
 import time
 from itertools import cycle, islice
 from statistics import median
 
 import torch
 from photos import parse_photos, print_head, print_row
+from processes import measured
 
 from eigentilt import vision
 from eigentilt.io.batches import results_of
@@ -35,21 +33,12 @@ def seconds(run):
     return time.perf_counter() - start
 
 
-def command(paths):
-    """Seconds and peak megabytes."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-m", "eigentilt", "scan", *paths], **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def main():
     options = parse_photos(__doc__, 96)
     every = sorted((options.data / "photos").iterdir())
-    # First, since a child's peak memory starts at its parent's.
-    runs = {count: command(islice(cycle(every), count)) for count in (1, 130, 650)}
+    runs = {
+        count: measured(["-m", "eigentilt", "scan", *islice(cycle(every), count)]) for count in (1, 130, 650)
+    }
 
     model, paths = vision.load_classifier(options.model), options.paths
     detector, images = shipped_detector(model), load_images(paths, model)
@@ -72,7 +61,7 @@ def main():
     for name, each in zip(contenders, times, strict=True):
         print_row(name, f"{each:.1f}", f"{times[0] / each:.2f}")
     print_head("Files, through the command", "Seconds", "Peak MB")
-    for count, (elapsed, peak) in runs.items():
+    for count, (elapsed, _, peak) in runs.items():
         print_row(count, f"{elapsed:.1f}", f"{peak:,.0f}")
 
 

@@ -19,7 +19,7 @@ from contextlib import closing
 
 from photos import parse_photos
 
-WARM_UP = 16  # scan prints a batch of this many at a time, so its clock starts when the first batch ends
+WARM_UP = 32  # scan prints a batch of this many at a time, so its clock starts when the first batch ends
 
 
 def add_options(parser):
