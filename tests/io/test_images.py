@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision import transforms
 
 from eigentilt import InputError
@@ -183,3 +183,31 @@ def test_folders_are_searched_by_name_and_by_contents(tmp_path):
     images, others = find_images([tmp_path, tmp_path / "broken.JPG"])
     assert [image.relative.as_posix() for image in images] == ["broken.JPG", "phone.heic", "inner/upload.txt"]
     assert [other.name for other in others] == ["._resource.jpg", "notes.txt"]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_shown_as_pillow_shows_it(tmp_path, suffix, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(PIXELS).save(path := tmp_path / f"turned.{suffix}", exif=exif)
+    with Image.open(path) as picture:
+        np.testing.assert_array_equal(levels(path), ImageOps.exif_transpose(picture))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_malformed_exif_is_passed_over_as_by_a_viewer(tmp_path, suffix):
+    def shown(exif):
+        Image.fromarray(PIXELS).save(path := tmp_path / f"photo.{suffix}", exif=exif)
+        return levels(path)
+
+    turned, resolution_as_text = struct.pack("<HHII", 274, 3, 1, 6), struct.pack("<HHI4s", 282, 2, 3, b"72")
+    tags = b"II*\0" + struct.pack("<IH", 8, 2) + turned + resolution_as_text + bytes(4)
+    np.testing.assert_array_equal(shown(b"Exif\0\0" + tags), np.rot90(shown(b""), -1))
+    for unreadable in (b"junk" * 3, b"II*\0"):
+        np.testing.assert_array_equal(shown(b"Exif\0\0" + unreadable), shown(b""))
+
+
+def test_a_lab_file_reaches_a_grey_model(tmp_path):
+    Image.new("RGB", (16, 16), (90, 90, 90)).convert("LAB").save(tmp_path / "lab.tif")
+    assert levels(tmp_path / "lab.tif", Preprocessing((16, 16), channels=1)) == pytest.approx(90, abs=1)

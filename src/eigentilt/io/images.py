@@ -1,13 +1,14 @@
 """Image files to tensors, as a viewer would show them, and tensors to PNG."""
 
 import io
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from torch import Tensor
 
 from eigentilt.errors import InputError, ModelError
@@ -18,6 +19,15 @@ from eigentilt.vision.preprocessing import as_picture
 
 MAX_PIXELS = 170_000_000  # Pillow itself stops at 179 million
 MAX_SIDE = 1_000_000  # rows and resizing weights take memory of their own
+TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class TooLargeError(InputError):
@@ -60,9 +70,9 @@ def decode_image(
                 raise Image.DecompressionBombError  # from the header, before memory is taken
             _require_whole_picture(picture)
             picture.load()
-            if preprocessing.exif_rotation:
-                ImageOps.exif_transpose(picture, in_place=True)
-            return preprocessing(_as_shown(picture))
+            turn = _turn(picture) if preprocessing.exif_rotation else None
+            shown = _as_shown(picture)
+            return preprocessing(shown if turn is None else shown.transpose(turn))
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
     except Image.DecompressionBombError as error:
@@ -88,6 +98,14 @@ def _require_whole_picture(picture: Image.Image) -> None:
         raise ValueError("only its preview can be read, as in a camera's raw file")
 
 
+def _turn(picture: Image.Image) -> Image.Transpose | None:
+    """Pillow's `exif_transpose` also rewrites the other tags, and fails on values that viewers ignore."""
+    try:
+        return TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, struct.error):  # no EXIF that a viewer could read either
+        return None
+
+
 def _as_shown(picture: Image.Image) -> Image.Image:
     """8 bits and opaque. Pillow's own conversion would clip deep images and uncover hidden pixels."""
     if picture.mode == "I" and picture.format != "PPM":  # Pillow scales a deep PGM to 16 bits
@@ -102,4 +120,4 @@ def _as_shown(picture: Image.Image) -> Image.Image:
         return Image.fromarray((values * 255).round().astype(np.uint8))
     if picture.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture
+    return picture.convert("RGB") if picture.mode == "LAB" else picture  # Lab has no direct way to grey
