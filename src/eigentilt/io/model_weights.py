@@ -1,5 +1,6 @@
 """A timm architecture with the user's own weights and class names."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from eigentilt.errors import InputError, ModelError
+from eigentilt.errors import InputError, ModelError, listed
 from eigentilt.vision import Classifier, Preprocessing
 
 WITH = " with "  # between the architecture and the file, in a classifier's name
-
-
-def architecture_in(name: str) -> str:
-    return name.partition(WITH)[0]
+CONVERSION = (
+    "import torch, safetensors.torch; saved = torch.load({!r}, 'cpu'); "
+    "weights = saved.get('state_dict', saved); "
+    "safetensors.torch.save_file({{k: v.contiguous() for k, v in weights.items()}}, 'weights.safetensors')"
+)
 
 
 def model_with_weights(architecture: str, path: Path, size: tuple[int, int] | None) -> Classifier:
@@ -27,14 +29,19 @@ def model_with_weights(architecture: str, path: Path, size: tuple[int, int] | No
         "in_chans": _length(weights, config["first_conv"], 1),
         "img_size": size if config["fixed_input_size"] else None,
     }
+    refusal = f"{path}: these are not the weights of {architecture} at {size[0]} × {size[1]}"
     try:
         module = timm.create_model(architecture, **shape)
-        module.load_state_dict(weights)
+        missing, extra = module.load_state_dict(weights, strict=False)
     except (RuntimeError, AssertionError, TypeError, ValueError) as error:
         cause = " ".join(str(error).split()).partition(": ")[2] or str(error)
+        raise ModelError(f"{refusal} ({cause[:200]}).") from error
+    if missing or extra:
+        found = {"They lack": missing, "It has no place for": extra}
+        causes = " ".join(f"{what} {listed(names, 3)}." for what, names in found.items() if names)
         raise ModelError(
-            f"{path}: these are not the weights of {architecture} at {size[0]} × {size[1]} ({cause[:200]})."
-        ) from error
+            f"{refusal}. {causes} A network with layers of your own is named as package.module:function."
+        )
     return Classifier(
         module.eval().requires_grad_(False),
         mean=config["mean"],
@@ -70,12 +77,15 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
         raise ModelError(f"{path}: there is no such file.")
     try:
-        return timm.models.clean_state_dict(load_file(path))
+        weights = load_file(path)
     except SafetensorError as error:
         raise ModelError(
-            f"{path}: it is not a safetensors file, or it is cut short. Pickled checkpoints are not opened: "
-            "save the weights with safetensors.torch.save_model(module, path)."
+            f"{path}: it is not a safetensors file, or it is cut short. Pickled checkpoints are not opened. "
+            f"Convert one that you trust in Python: {CONVERSION.format(str(path))}"
         ) from error
+    # Wrappers such as DataParallel, torch.compile and a Lightning module put one prefix on every name.
+    prefix = os.path.commonprefix(list(weights)).rfind(".") + 1  # noqa: RUF071 (they are not paths)
+    return {name[prefix:]: weight for name, weight in weights.items()}
 
 
 def _length(weights: dict[str, Tensor], layers: str | tuple[str, ...] | None, axis: int) -> int | None:

@@ -12,13 +12,14 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.io.model_code import imported_model, names_code
-from eigentilt.io.model_weights import architecture_in, model_with_weights
+from eigentilt.io.model_weights import WITH, model_with_weights
 from eigentilt.vision import Classifier, Preprocessing, load_classifier
 from eigentilt.vision.networks.devices import chosen_device
 from eigentilt.vision.networks.identity import Identity, fixed_pattern
 from eigentilt.vision.networks.pretrained import is_timm_model
 
 DEFAULT_MODEL = "resnet50.tv_in1k"
+WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".h5", ".keras")
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,23 @@ class ModelSpec:
 
     def completed(self, recorded: Identity) -> "ModelSpec":
         """With a detector file's record wherever nothing was stated. Code is never taken from it."""
-        name = self.name or (architecture_in(recorded.name) if self.weights else recorded.name)
+        architecture, _, file = recorded.name.partition(WITH)
+        name = self.name or (architecture if self.weights else recorded.name)
         if not self.name and not self.weights and not is_timm_model(name):
+            advice = f"{self._weights_flag} {file}" if file else f"{self.flag} as for calibrate"
             raise ModelError(
                 f"The detector's {self.flag[2:]} \"{name}\" is not one of timm's, and a detector file names "
-                f"no code or weights to load. Give {self.flag} and its weights as for calibrate. "
+                f"no code or weights to load. Give {advice}. "
                 "In Python, pass it: load_detector(path, model, witness)."
             )
         if not self.name and names_code(name):
             raise ModelError(f"Name the architecture that {self.weights} belongs to, with {self.flag}.")
         known = ModelSpec(name, mean=recorded.mean, std=recorded.std, **_steps(recorded.preprocessing))
         return replace(known, **_stated(vars(self)))
+
+    @property
+    def _weights_flag(self) -> str:
+        return f"{self.flag}-weights".replace("model-", "")
 
     def on(self, device: str) -> "ModelSpec":
         return replace(self, device=device)
@@ -82,6 +89,11 @@ class ModelSpec:
 
     def _as_it_comes(self) -> Classifier:
         name = self.name or DEFAULT_MODEL
+        if Path(name).suffix in WEIGHT_FILES and not names_code(name):
+            raise ModelError(
+                f"{name}: {self.flag} takes a timm name such as resnet18, with the file as "
+                f"{self._weights_flag}, or package.module:function for any other network."
+            )
         if names_code(name):
             if self.weights:
                 raise ModelError(
