@@ -9,7 +9,7 @@ import pytest
 import timm
 import torch
 from PIL import Image
-from safetensors.torch import save_model
+from safetensors.torch import save_file, save_model
 from torchvision import transforms
 from toys import linear_network, pictures
 
@@ -60,8 +60,29 @@ def test_own_weights_in_every_command_and_nothing_recorded_is_retyped(command, t
     assert column(command(f"kp clean/0.png {own} --json"), "label") == labels[:1]
     assert column(command(f"attack clean/0.png --out out {own} --json"), "original_label") == labels[:1]
 
-    assert "names no code or weights" in command("scan clean --detector d.json").err
+    assert "Give --weights mine.safetensors." in command("scan clean --detector d.json").err
     assert "pre-processing" in command(f"scan clean {again} --crop none").err
+
+
+@pytest.mark.usefixtures("clean")
+@pytest.mark.parametrize("prefix", ["", "module.", "model._orig_mod."])
+def test_a_checkpoint_is_converted_as_the_message_says(command, prefix):
+    network = trained("test_resnet").to(memory_format=torch.channels_last)
+    weights = {prefix + name: weight for name, weight in network.state_dict().items()}
+    torch.save({"epoch": 3, "state_dict": weights} if "model" in prefix else weights, "mine.ckpt")
+    own = "kp clean/0.png clean/1.png --model test_resnet --size 24 --mean 0 --std 1 --json --weights"
+    exec(command(f"{own} mine.ckpt").err.partition("in Python: ")[2], {})
+    assert (
+        column(command(f"{own} weights.safetensors"), "label") == network(pictures(30)[:2]).argmax(1).tolist()
+    )
+
+
+@pytest.mark.usefixtures("clean")
+def test_a_layer_on_top_of_the_architecture_is_never_dropped(command):
+    save_file(trained("test_resnet").state_dict() | {"top.weight": torch.ones(2, 3)}, "more.safetensors")
+    assert (
+        'no place for "top.weight"' in command("kp clean --model test_resnet --weights more.safetensors").err
+    )
 
 
 def test_channels_and_a_transformers_size_follow_the_weights(command):
@@ -142,6 +163,31 @@ def test_only_the_command_line_names_code(command, tmp_path):
 
 
 @pytest.mark.usefixtures("clean")
+def test_only_the_command_line_names_a_folder_or_a_repository(command, tmp_path, monkeypatch):
+    timm.models._hub.save_for_hf(trained("test_resnet"), tmp_path, safe_serialization=True)
+    assert command("calibrate clean --out d.json --model local-dir:. --size 24").status == 0
+    assert command("scan clean/0.png --detector d.json --model local-dir:.").status == 0
+    monkeypatch.setattr(timm, "create_model", None)
+    text = (tmp_path / "d.json").read_text()
+    for name in ("local-dir:.", "hf-hub:someone/model"):
+        (tmp_path / "d.json").write_text(text.replace("local-dir:.", name))
+        assert "Give --model as for calibrate" in command("scan clean --detector d.json").err
+
+
+@pytest.mark.usefixtures("clean")
+def test_timm_never_falls_back_to_a_pickle(command, tmp_path, monkeypatch):
+    def from_the_hub(repo_id, filename, **_):
+        if not (tmp_path / filename).exists():
+            raise timm.models._hub.EntryNotFoundError(filename)
+        return tmp_path / filename
+
+    timm.models._hub.save_for_hf(trained("test_resnet"), tmp_path, safe_serialization=False)
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", from_the_hub)
+    for name in ("local-dir:.", "hf-hub:someone/model", "test_resnet"):
+        assert "model.safetensors" in command(f"kp clean/0.png --model {name}").err
+
+
+@pytest.mark.usefixtures("clean")
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -161,6 +207,7 @@ def test_only_the_command_line_names_code(command, tmp_path):
         ("--model test_resnet --weights mine.pth", "Pickled checkpoints are not opened"),
         ("--model test_resnet --weights absent", "no such file"),
         ("--model test_resnet --weights mine.safetensors", "not the weights of test_resnet"),
+        ("--model mine.pth", "with the file as --weights,"),
         ("--model resnet51x --weights mine.safetensors", "no architecture"),
         ("--model resnet50.absent --weights mine.safetensors", "no architecture"),
     ],

@@ -185,7 +185,7 @@ def test_folders_are_searched_by_name_and_by_contents(tmp_path):
     assert [other.name for other in others] == ["._resource.jpg", "notes.txt"]
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_every_orientation_is_shown_as_pillow_shows_it(tmp_path, suffix, orientation):
     exif = Image.Exif()

@@ -128,6 +128,11 @@ def test_another_image_size_is_refused(detector):
         (lambda file: file["calibration"]["scorer"]["tails"][0]["knots"].reverse(), "rising knots"),
         (lambda file: file["calibration"].update(witness=file["calibration"]["model"]), "record a witness"),
         (lambda file: file["calibration"]["scorer"]["tails"].pop(), "two tails"),
+        (lambda file: file["calibration"]["scorer"]["probe"].update(size=24), "at most 16 pixels"),
+        (lambda file: file["calibration"]["scorer"]["probe"].update(stride=1), "1 to 4 strides"),
+        (lambda file: file["calibration"].update(image_shape=[3, 10**6, 10**6]), "from 2 to 4096"),
+        (lambda file: file["calibration"].update(image_shape=[10**9, 24, 24]), "1 or 3 channels"),
+        (lambda file: file["calibration"]["model"].update(preprocessing={"size": [9, 10**9]}), "to 4096"),
         (lambda file: file["calibration"].pop("scorer"), "damaged at calibration.scorer"),
     ],
 )

@@ -12,6 +12,14 @@ from eigentilt.errors import InputError
 
 Kernel = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
 Crop = Literal["center", "none"]
+LONGEST_SIDE = 4096  # of a network's input. A detector file states one, and must not exhaust the memory.
+
+
+def require_input_size(size: tuple[int, ...]) -> None:
+    if np.shape(size) != (2,) or not 2 <= min(size) <= max(size) <= LONGEST_SIDE:
+        raise InputError(
+            f"size must be a height and a width from 2 to {LONGEST_SIDE}, such as (224, 224), not {size!r}."
+        )
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,7 @@ class Preprocessing:
     channels: Literal[1, 3] = 3
 
     def __post_init__(self) -> None:
-        if np.shape(self.size) != (2,) or min(self.size) < 2:
-            raise InputError(f"size must be a height and a width, such as (224, 224), not {self.size!r}.")
+        require_input_size(self.size)
         object.__setattr__(self, "size", tuple(map(int, self.size)))
         for name, choices in (("kernel", get_args(Kernel)), ("crop", get_args(Crop)), ("channels", (1, 3))):
             if getattr(self, name) not in choices:

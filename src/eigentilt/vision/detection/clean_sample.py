@@ -12,6 +12,7 @@ from eigentilt.vision.detection.conformal import LEAST_IMAGES, count_fitted
 from eigentilt.vision.detection.detector import Calibration, Detector, Scorer
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.preprocessing import require_input_size
 from eigentilt.vision.tensors import as_images
 
 Images = Tensor | Iterable[Tensor]
@@ -37,6 +38,7 @@ class CleanSample(Generic[Kept]):
         for image in each_image(images):
             if not seen:
                 self.shape = (image.shape[0], image.shape[1], image.shape[2])
+                require_input_size(self.shape[1:])
             require_shape(image, self.shape)
             self._total += 1
             if (key := digest(image)) not in seen:

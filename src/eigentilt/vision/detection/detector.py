@@ -15,6 +15,7 @@ from eigentilt.vision.detection.verdict import Reading, Verdict
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.networks.identity import Identity
+from eigentilt.vision.preprocessing import require_input_size
 from eigentilt.vision.tensors import as_images
 
 Scorer = ProbeScorer | KPScorer
@@ -38,6 +39,9 @@ class Calibration:
     """Of every image that it has seen, in little-endian float32, so that an evaluation can leave them out."""
 
     def __post_init__(self) -> None:
+        require_input_size(self.image_shape[1:])
+        if self.image_shape[0] not in (1, 3):
+            raise InputError(f"Images have 1 or 3 channels, not {self.image_shape[0]}.")
         ranked = self.n_images - conformal.count_fitted(self.n_images)
         if len(self.scores) != ranked or list(self.scores) != sorted(self.scores):
             raise InputError(f"A calibration on {self.n_images} images must have {ranked} rising scores.")

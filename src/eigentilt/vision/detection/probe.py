@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
+from eigentilt.errors import InputError
 from eigentilt.vision.reconstruction import reconstruct_patches
 
 
@@ -19,6 +20,11 @@ class Probe:
     rank: int
     size: int
     stride: int
+
+    def __post_init__(self) -> None:
+        # The patches' memory grows with (size ÷ stride)², and their covariance's with size⁴.
+        if self.rank < 1 or not 1 <= self.stride <= self.size <= min(4 * self.stride, 16):
+            raise InputError("A probe has a rank, and patches of 1 to 4 strides and at most 16 pixels.")
 
     @classmethod
     def for_shape(cls, shape: tuple[int, ...]) -> "Probe":

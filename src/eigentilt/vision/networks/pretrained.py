@@ -1,5 +1,6 @@
 """timm's pretrained classifiers, by name."""
 
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -10,14 +11,14 @@ from eigentilt.errors import ModelError
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.preprocessing import Preprocessing
 
-SOURCES = ("hf-hub:", "hf_hub:", "local-dir:")
+FOLDER, WEIGHTS = "local-dir:", "model.safetensors"
+SOURCES = ("hf-hub:", "hf_hub:", FOLDER)
 STAND_INS = ("efficientnet_b0.ra_in1k", "resnet18.a1_in1k")
 
 
 def is_timm_model(name: str) -> bool:
-    """Whether timm lists it, or it names a source of its own, as in hf-hub:owner/model."""
-    listed = name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
-    return listed or name.startswith(SOURCES)
+    """Whether timm lists it. A name with a source of its own, as in hf-hub:owner/model, could be anyone's."""
+    return name in timm.list_pretrained() or ("." not in name and timm.is_model_pretrained(name))
 
 
 def stand_in_for(witness: Classifier, model: Classifier) -> Classifier:
@@ -32,15 +33,19 @@ def stand_in_for(witness: Classifier, model: Classifier) -> Classifier:
 
 def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) -> Classifier:
     """A timm model. Its weights are downloaded once, into Hugging Face's cache."""
-    if not is_timm_model(name):
+    if not (is_timm_model(name) or name.startswith(SOURCES)):
         raise ModelError(f'timm has no pretrained model "{name}". timm.list_pretrained() gives the names.')
+    # Where it finds no safetensors file, timm would unpickle another.
+    if name.startswith(FOLDER) and not Path(name.removeprefix(FOLDER), WEIGHTS).is_file():
+        raise ModelError(f'"{name}" has no {WEIGHTS}, and pickled checkpoints are not opened.')
+    no_pickle = {"hf_hub_filename": WEIGHTS, "url": None}
     try:
-        module: Any = timm.create_model(name, pretrained=True).eval().requires_grad_(False)
+        module: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=no_pickle)
     except Exception as error:  # the hub, its HTTP client and the weight reader each have their own errors
         cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise ModelError(
             f'The weights of "{name}" could not be downloaded or read ({cause}). '
-            "Check the name and the connection to huggingface.co."
+            f"Check the name and the connection to huggingface.co. The model must have a {WEIGHTS} there."
         ) from error
     if not module.num_classes:
         raise ModelError(f'"{name}" has no classifier head. Choose weights that were trained on classes.')
@@ -54,7 +59,7 @@ def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) ->
             classes.index_to_description(label).split(",")[0] for label in range(module.num_classes)
         ]
     return Classifier(
-        module,
+        module.eval().requires_grad_(False),
         mean=config["mean"],
         std=config["std"],
         preprocessing=preprocessing
