@@ -69,3 +69,37 @@ def test_evaluate_runs_both_settings_on_a_sample_and_resumes(tmp_path, monkeypat
     assert known.through.value == through(vision.attacks.adaptive(DETECTOR, IMAGES)) / 16
     monkeypatch.setitem(vision.attacks.METHODS, "adaptive", None)
     assert run().adaptive == [private, known]
+
+
+def test_a_witness_of_another_size_is_attacked_through():
+    network = torch.nn.Sequential(torch.nn.AvgPool2d(2), witness_network())
+    larger = vision.Classifier(network, preprocessing=vision.Preprocessing((48, 48)))
+    detector = vision.calibrate(MODEL, CLEAN, witness=larger)
+    assert through(vision.attacks.adaptive(detector, IMAGES, 48 / 255), detector) == len(IMAGES)
+    assert any(each.success for each in vision.attacks.adaptive(DETECTOR, IMAGES, stand_in=larger, steps=5))
+
+
+@pytest.mark.parametrize(
+    ("witness", "stand_in", "message"),
+    [
+        (vision.Classifier(lambda images: WITNESS(images).detach()), None, "No gradient .* --adaptive 0"),
+        (WITNESS, vision.Classifier(linear_network(classes=4)), "has 4 classes"),
+        (None, MODEL, "no detector here has one"),
+    ],
+)
+def test_evaluate_refuses_unfit_networks_before_any_work(tmp_path, witness, stand_in, message):
+    detectors = {"ours": vision.calibrate(MODEL, CLEAN[:30], witness=witness)}
+    with pytest.raises(InputError, match=message):
+        vision.evaluate(MODEL, IMAGES, detectors, stand_in=stand_in, store=EvaluationFolder(tmp_path))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_another_function_as_the_stand_in_does_not_resume_the_first_ones_attacks(tmp_path):
+    def scores(seed, store):
+        stand_in = vision.Classifier(linear_network(seed=seed).forward)
+        options = {"attacks": {}, "adaptive": 4, "baselines": False, "stand_in": stand_in, "store": store}
+        records = vision.evaluate(MODEL, IMAGES[:4], {"ours": DETECTOR}, **options).records
+        return [record.scores for record in records if record.kind == "adaptive-private"]
+
+    folder = EvaluationFolder(tmp_path)
+    assert scores(0, folder) != scores(1, folder) == scores(1, None)

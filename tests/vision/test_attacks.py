@@ -12,6 +12,7 @@ from eigentilt.io.images import load_images, write_png
 from eigentilt.vision import attacks
 
 INSIDE = (64 + (pictures(20) * 128).round()) / 255  # far from 0 and 1, where the optimum has a closed form
+ON_A_MODEL = [attack for attack in attacks.METHODS.values() if attack is not attacks.adaptive]
 
 
 @pytest.mark.parametrize("attack", [attacks.pgd, attacks.fgsm])
@@ -174,7 +175,7 @@ def test_each_image_may_have_its_own_target(attack):
     assert torch.equal(network(torch.stack([outcome.image for outcome in outcomes])).argmax(dim=1), targets)
 
 
-@pytest.mark.parametrize("attack", attacks.METHODS.values())
+@pytest.mark.parametrize("attack", ON_A_MODEL)
 def test_a_success_fools_resnet50_as_a_file(attack, resnet50, photographs, tmp_path):
     (outcome,) = attack(resnet50, load_images(photographs[0], resnet50))
     write_png(tmp_path / "a.png", outcome.image)
@@ -195,7 +196,7 @@ def test_an_image_of_another_size_is_attacked_as_it_would_be_scanned(tmp_path):
     )
 
 
-@pytest.mark.parametrize("attack", attacks.METHODS.values())
+@pytest.mark.parametrize("attack", ON_A_MODEL)
 @pytest.mark.parametrize(
     ("module", "images", "message"),
     [
@@ -213,7 +214,7 @@ def test_the_usual_mistakes_are_named(attack, module, images, message):
         attack(vision.Classifier(module), images)
 
 
-@pytest.mark.parametrize("attack", attacks.METHODS.values())
+@pytest.mark.parametrize("attack", ON_A_MODEL)
 def test_rounding_below_zero_is_no_mistake_and_nothing_given_is_changed(attack):
     network, images = linear_network(channels=1), pictures(3, channels=1) - 3e-8
     with torch.inference_mode():

@@ -51,3 +51,11 @@ def test_a_module_that_keeps_state_never_mixes_up_images():
     detector = vision.calibrate(vision.Classifier(network), CLEAN)
     assert not detector.model.suits_threads((3, 32, 32))
     assert [verdict.label for verdict in detector.scan(IMAGES)] == network(IMAGES).argmax(dim=1).tolist()
+
+
+def test_threads_that_start_together_get_the_same_logits(detector):
+    fresh = vision.Classifier(detector.model.module)
+    with ThreadPoolExecutor(3) as threads:
+        first = list(threads.map(fresh.rough_logits, [IMAGES[:1]] * 3))
+        later = threads.submit(fresh.rough_logits, IMAGES[:1]).result()
+    assert all(torch.equal(logits, later) for logits in first)

@@ -16,7 +16,7 @@ from eigentilt.vision.attacks.outcome import Outcome
 from eigentilt.vision.attacks.tangent import require_gradients
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.detection.probe_score import ProbeScorer
-from eigentilt.vision.detection.views import Views, witness_logits
+from eigentilt.vision.detection.views import Views, shown_to, witness_logits
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.tensors import margins, without_labels
 
@@ -57,7 +57,7 @@ def adaptive(
     def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
         batch = detector.admitted(batch)
         if witness:
-            require_gradients(witness, batch[0])
+            require_gradients(witness, shown_to(witness, batch[:1])[0])
         ball, random = LinfBall(batch, budget), torch.Generator().manual_seed(seed % 2**63)
         start = Views.of(scorer.probe, model, witness, batch)
         labels = goal.labels.to(batch.device)

@@ -27,6 +27,11 @@ class Tangent:
 
 
 def require_gradients(model: Classifier, image: Tensor) -> None:
+    model.remembered(("gradients", image.shape), lambda: _try_gradients(model, image))
+
+
+@torch.inference_mode(False)
+def _try_gradients(model: Classifier, image: Tensor) -> None:
     """One picture may lie where the model is flat, so a second one is tried before the model is blamed."""
     refusal = f'No gradient flows through "{model.name}", and the attacks need one'
     for picture in (image[None], fixed_pattern(image.shape).to(image)):

@@ -28,6 +28,9 @@ def _pool(cores: int, process: int) -> ThreadPoolExecutor:
         torch.set_num_threads(1)
         all_started.wait()
 
-    list(pool.map(confine, range(cores)))
-    torch.set_num_threads(cores)  # the setting is each thread's own, but the last one is also the default
+    try:
+        list(pool.map(confine, range(cores)))
+    finally:
+        all_started.abort()  # after Ctrl-C, a thread left waiting would keep the process from ending
+        torch.set_num_threads(cores)  # the setting is each thread's own, but the last one is also the default
     return pool

@@ -66,18 +66,23 @@ def shape_for(witness: Classifier, shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape if own is None else (own.channels, *own.size)
 
 
-def witness_logits(
-    witness: Classifier, images: Tensor, classes: int, logits: Precision = Classifier.rough_logits
-) -> Tensor:
-    """The witness's logits for the model's pixels, at its own size and with its own channels."""
+def shown_to(witness: Classifier, images: Tensor) -> Tensor:
+    """The model's pixels at the witness's own size and with its own channels."""
     channels, *size = shape_for(witness, images.shape[1:])
     if list(images.shape[2:]) != size:
         images = functional.interpolate(images, size, mode="bilinear", antialias=True)
     if images.shape[1] != channels:
         images = images.mean(dim=1, keepdim=True).expand(-1, channels, -1, -1)
-    if (found := logits(witness, images)).shape[1] != classes:
+    return images
+
+
+def witness_logits(
+    witness: Classifier, images: Tensor, classes: int, logits: Precision = Classifier.rough_logits
+) -> Tensor:
+    """The witness's logits for the model's pixels."""
+    if (found := logits(witness, shown_to(witness, images))).shape[1] != classes:
         raise ModelError(
             f'"{witness.name}" has {found.shape[1]:,} classes and the model has {classes:,}. '
-            "A witness needs the model's classes, in the same order."
+            "A witness or its stand-in needs the model's classes, in the same order."
         )
     return found.double()

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from eigentilt.errors import InputError, ModelError
+from eigentilt.vision.attacks import adaptive
 from eigentilt.vision.copies import digest
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.detection.probe_score import ProbeScorer
@@ -33,11 +35,26 @@ class Siege:
     def setting(self) -> str:
         return "known" if self.stand_in is None else "private"
 
+    def rehearse(self, photograph: Photograph) -> None:
+        """One step now, so that a network that can't be attacked does not stop the run at its very end."""
+        try:
+            adaptive(self.detector, photograph.image[None], steps=1, stand_in=self.stand_in)
+        except ModelError as error:
+            raise ModelError(f"{error} To leave the adaptive attack out, pass --adaptive 0.") from error
+
     def records(self, sample: list[Photograph], rate: float, store: Store) -> Iterator[Record]:
         name, calibration = self.rival.name, self.detector.calibration
         lent = self.stand_in and self.stand_in.identity(shape_for(self.stand_in, calibration.image_shape))
         # Not the stand-in's response to the test pattern, whose last digits depend on the processor.
-        known = lent and (lent.name, lent.weights_sha256, lent.mean, lent.std, lent.preprocessing)
+        known: tuple[object, ...] | None = lent and (
+            lent.name,
+            lent.weights_sha256,
+            lent.mean,
+            lent.std,
+            lent.preprocessing,
+        )
+        if lent and known and lent.weights_sha256 is None:  # but a function has no other sign of a change
+            known = (*known, lent.response)
         key = f"{ATTACK} {self.rival.key} {calibration.scores} {known}"
         attack = partial(ATTACK, self.detector, stand_in=self.stand_in)
         for chunk in chunks(sample):
@@ -49,6 +66,8 @@ class Siege:
 
 
 def sieges(rivals: Sequence[Contender], stand_in: Classifier | None) -> Iterator[Siege]:
+    if stand_in and not any(rival.detector and rival.detector.witness for rival in rivals):
+        raise InputError("A stand-in takes the place of a witness, and no detector here has one.")
     for rival in rivals:
         if (detector := rival.detector) and isinstance(detector.calibration.scorer, ProbeScorer):
             if detector.witness:

@@ -68,6 +68,8 @@ def evaluate(
     foreign = {
         name: admission.attacked(photographs_in(each, model), correct) for name, each in attacked.items()
     }
+    for siege in planned:
+        siege.rehearse(correct[0])
     store.open(model.identity(tuple(photographs[0].levels.shape)))
 
     by_kind: dict[str, list[Record]] = {kind: [] for kind in (*HARMLESS, *attacks, *attacked)}

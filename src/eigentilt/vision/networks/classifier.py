@@ -1,8 +1,7 @@
 """A user's network, behind one interface: images in [0, 1] to logits."""
 
-from collections.abc import Callable, Sequence
-from threading import RLock
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from eigentilt.errors import ModelError
 from eigentilt.vision.networks.fast_path import (
     ALLOWED_ERROR,
+    ONE_AT_A_TIME,
     FastPaths,
     Forward,
     fastest_dtype,
@@ -21,7 +21,7 @@ from eigentilt.vision.networks.quantised import with_ranges_of
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.tensors import margins
 
-_ONE_AT_A_TIME = RLock()  # a user's own code may keep state between its steps
+Derived = TypeVar("Derived")
 
 
 class Classifier:
@@ -54,8 +54,7 @@ class Classifier:
         self.name = name or getattr(module, "__name__", type(module).__name__)
         self._device = device
         self._state: list[object] = []
-        self._identities: dict[tuple[object, ...], Identity]
-        self._doubts: dict[torch.Size, tuple[float, float]]
+        self._derived: dict[Hashable, Any]
         self._paths: FastPaths
         self.refresh()
 
@@ -88,10 +87,8 @@ class Classifier:
     @torch.no_grad()
     def labels(self, images: Tensor, rough: Tensor) -> Tensor:
         """The float32 labels, given `rough_logits`. Only a margin within their error costs another pass."""
-        labels = rough.argmax(dim=1)
-        if (shape := images.shape[1:]) not in self._doubts:
-            self._doubts[shape] = self._paths.doubt(self._example(shape))
-        least, share = self._doubts[shape]
+        labels, shape = rough.argmax(dim=1), images.shape[1:]
+        least, share = self.remembered(("doubt", shape), lambda: self._paths.doubt(self._example(shape)))
         doubt = (share * rough.abs().amax(dim=1)).clamp(min=least)
         for index in (margins(rough, labels) <= doubt).nonzero()[:, 0].tolist():
             labels[index] = self.logits(images[index : index + 1]).argmax()
@@ -127,18 +124,25 @@ class Classifier:
             _refuse_unusable(self.module)
         state = state_of(self.module)
         if not state or state != self._state:
-            self._state, self._identities, self._doubts = state, {}, {}
-            self._paths = FastPaths(self.module, self._plain)
+            self._paths, self._derived = FastPaths(self.module, self._plain), {}
+            self._state = state
+
+    def remembered(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
+        """What `derive` gives, worked out once until the module changes."""
+        if key not in (known := self._derived):
+            known[key] = derive()
+        found: Derived = known[key]
+        return found
 
     @torch.no_grad()
     def identity(self, image_shape: tuple[int, ...]) -> Identity:
         settings = (self.mean, self.std, self.preprocessing)
-        if (key := (image_shape, *settings)) not in self._identities:
+
+        def derive() -> Identity:
             response = tuple(self(fixed_pattern(image_shape))[0, :16].tolist())
-            self._identities[key] = Identity(
-                self.name, sha256_of(weights_of(self.module)), *settings, response
-            )
-        return self._identities[key]
+            return Identity(self.name, sha256_of(weights_of(self.module)), *settings, response)
+
+        return self.remembered(("identity", image_shape, *settings), derive)
 
     def _example(self, image_shape: tuple[int, ...]) -> Tensor:
         return self._normalised(fixed_pattern(image_shape).to(self.device))
@@ -155,7 +159,7 @@ class Classifier:
         try:
             # A copy, since a module may edit its input in place.
             copy = inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True)
-            with _ONE_AT_A_TIME:
+            with ONE_AT_A_TIME:
                 logits = logits_of(self.module(copy))
         except Exception as error:  # a user's code, or its runtime, has errors of its own
             raise ModelError(

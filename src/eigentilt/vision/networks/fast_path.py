@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from threading import RLock
 from typing import Any
 
 import torch
@@ -26,6 +27,8 @@ LEAST_PARAMETERS = 1_000_000
 ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
 # An attack makes the deciding logits far more sensitive than the others, so their error is many RMS errors.
 ERRORS_IN_A_MARGIN = 35
+# A user's own code may keep state between its steps, and tracing patches every module while it lasts.
+ONE_AT_A_TIME = RLock()
 
 
 def processor_has(*instructions: str) -> bool:
@@ -70,14 +73,9 @@ class FastPaths:
         """The fastest copy that reproduces the original on `example`, or else the original."""
         key = (dtype, example.shape[1:])
         if key not in self._floating:
-            self._floating[key] = self._plain
-            for build in self._candidates(dtype):
-                with _attempt():
-                    if self._reproduces(forward := _forward(copy := build(), dtype), example, dtype):
-                        self._floating[key] = forward
-                        if isinstance(copy, fx.GraphModule):
-                            self._traced.add(forward)
-                        break
+            with ONE_AT_A_TIME:
+                if key not in self._floating:
+                    self._floating[key] = self._fastest(dtype, example)
         return self._floating[key]
 
     def quantised(self, example: Tensor) -> Forward | None:
@@ -107,6 +105,15 @@ class FastPaths:
             return 0.0, 10 * ALLOWED_ERROR[torch.float32]
         error = (forward(example) - self._plain(example)).square().mean().sqrt()
         return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype] / 2
+
+    def _fastest(self, dtype: torch.dtype, example: Tensor) -> Forward:
+        for build in self._candidates(dtype):
+            with _attempt():
+                if self._reproduces(forward := _forward(copy := build(), dtype), example, dtype):
+                    if isinstance(copy, fx.GraphModule):
+                        self._traced.add(forward)
+                    return forward
+        return self._plain
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
         example = example[:1].detach()
