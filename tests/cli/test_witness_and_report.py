@@ -19,7 +19,7 @@ def command(eigentilt, clean, monkeypatch):
     for number, image in enumerate(pictures(8, seed=1)):
         write_png(clean.parent / "new" / f"{number}.png", image)
     made = eigentilt(*f"calibrate clean --out d.json {MODEL} {WITNESS}".split())
-    assert "with the witness witness()" in made.words
+    assert "Witness: witness() (24 × 24 pixels, mean 0, std 1)." in made.words
     return lambda line: eigentilt(*line.split())
 
 

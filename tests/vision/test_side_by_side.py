@@ -59,3 +59,10 @@ def test_threads_that_start_together_get_the_same_logits(detector):
         first = list(threads.map(fresh.rough_logits, [IMAGES[:1]] * 3))
         later = threads.submit(fresh.rough_logits, IMAGES[:1]).result()
     assert all(torch.equal(logits, later) for logits in first)
+
+
+def test_calibration_scores_are_scans_own_even_from_a_loader_that_reuses_its_memory(detector):
+    buffer = torch.empty(1, 3, 32, 32)
+    again = vision.calibrate(detector.model, (buffer.copy_(image) for image in CLEAN))
+    assert again.calibration == detector.calibration
+    assert set(detector.calibration.scores) < {verdict.score for verdict in detector.scan(CLEAN)}

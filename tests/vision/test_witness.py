@@ -67,6 +67,16 @@ def test_an_unfit_witness_is_refused(witness, message):
         vision.calibrate(MODEL, CLEAN, witness=witness)
 
 
+def test_with_two_classes_a_witness_must_beat_guessing():
+    model = vision.Classifier(linear_network(classes=2), class_names=["cat", "dog"])
+    constant = vision.Classifier(lambda images: torch.tensor([[2.0, -1.0]]).expand(len(images), 2))
+    share = (model(CLEAN).argmax(dim=1) == 0).double().mean()
+    with pytest.raises(InputError, match=f"on {share:.0%} of the clean images, where guessing gives 50"):
+        vision.calibrate(model, CLEAN, witness=constant)
+    with pytest.raises(InputError, match="in another order"):
+        vision.calibrate(model, CLEAN, witness=vision.Classifier(model.module, class_names=["dog", "cat"]))
+
+
 def test_a_witness_is_shown_the_pixels_at_its_own_size_and_channels():
     shapes, grey = set(), linear_network(channels=1)
 

@@ -91,11 +91,12 @@ def calibrate(
     save_detector(detector, out)
 
     ranked = len(calibration.scores)
-    networks = classifier.name + (f" with the witness {detector.witness.name}" if detector.witness else "")
+    networks = {"Model": classifier, "Witness": detector.witness}
     for text in (
-        f"Wrote {out} for {networks}, from {calibration.n_images:,} clean images: "
+        f"Wrote {out} from {calibration.n_images:,} clean images: "
         f"{calibration.n_images - ranked:,} fit the score and {ranked:,} are ranked. "
         f"Dropped {counted(calibration.n_duplicates, 'duplicate')}.",
+        *(f"{role}: {each.name} ({each.settings})." for role, each in networks.items() if each),
         f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true rate "
         f"between {100 * low:.2g}% and {100 * high:.2g}% (95% interval). More images narrow it.",
         "The rate holds for images like these. They must not be the model's training images: it is surer of "

@@ -9,11 +9,12 @@ from eigentilt.errors import ModelError
 from eigentilt.vision.detection.clean_sample import CleanSample, Images
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.detection.probe import Probe
-from eigentilt.vision.detection.probe_score import ProbeScorer, look
+from eigentilt.vision.detection.probe_score import ProbeScorer, looks
 from eigentilt.vision.detection.tails import Tail
 from eigentilt.vision.networks.classifier import Classifier, ready
+from eigentilt.vision.networks.identity import fixed_pattern
 
-LEAST_AGREEMENT = 0.25
+LEAST_AGREEMENT = 0.25  # of the way from guessing to always agreeing
 
 
 def calibrate(
@@ -30,24 +31,35 @@ def calibrate(
     `witness` is a second classifier with the same classes. With one, more attacks are caught.
     """
     model, witness = ready(model), None if witness is None else ready(witness)
+    if witness:
+        _require_same_order(model, witness)
 
-    def signals_of(image: Tensor) -> Tensor:
-        views, label = look(Probe.for_shape(image.shape), model, witness, image.to(model.device))
-        return views.signals(label)[0].cpu()
+    def signals_of(images: Tensor) -> list[Tensor]:
+        seen = looks(Probe.for_shape(images.shape[1:]), model, witness, images.to(model.device))
+        return [views.signals(label)[0].cpu() for views, label in seen]
 
     clean = CleanSample(clean_images, signals_of)
     if witness:
-        _require_agreement(witness, [*clean.fitted, *clean.ranked])
+        classes = model.logits(fixed_pattern(clean.shape)).shape[1]
+        _require_agreement(witness, [*clean.fitted, *clean.ranked], classes)
     tails = tuple(map(Tail.fit, torch.stack(clean.fitted).T))
     scorer = ProbeScorer("probes", Probe.for_shape(clean.shape), tails)
     scores = scorer.score(torch.stack(clean.ranked)).tolist()
     return clean.detector(model, scorer, scores, description, witness=witness)
 
 
-def _require_agreement(witness: Classifier, signals: list[Tensor]) -> None:
-    """Classes in another order would give a detector that catches little, and no sign of why."""
-    if (agreement := fmean(float(doubt) <= 0 for *_, doubt in signals)) < LEAST_AGREEMENT:
+def _require_same_order(model: Classifier, witness: Classifier) -> None:
+    own, other = list(model.class_names or ()), list(witness.class_names or ())
+    if own != other and sorted(own) == sorted(other):
+        raise ModelError(f'The witness "{witness.name}" has the model\'s classes in another order.')
+
+
+def _require_agreement(witness: Classifier, signals: list[Tensor], classes: int) -> None:
+    """A wrong setting would give a detector that catches little, and no sign of why."""
+    agreement, guessing = fmean(float(doubt) <= 0 for *_, doubt in signals), 1 / classes
+    if agreement < guessing + LEAST_AGREEMENT * (1 - guessing):
         raise ModelError(
-            f'The witness "{witness.name}" agrees with the model on {agreement:.0%} of the clean images. '
-            "Check its mean, its std and the order of its classes, or calibrate without it."
+            f'The witness "{witness.name}" agrees with the model on {agreement:.0%} of the clean images, '
+            f"where guessing gives {guessing:.1%}. Check its size, mean and std ({witness.settings}) "
+            "and the order of its classes, or calibrate without it."
         )

@@ -1,6 +1,7 @@
 """Clean images, without their copies, split into those that fit a score and those that are ranked by it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Generic, TypeVar
 
 import torch
@@ -17,6 +18,7 @@ from eigentilt.vision.tensors import as_images
 
 Images = Tensor | Iterable[Tensor]
 Kept = TypeVar("Kept")
+BATCH_SIZE = 16
 
 
 def each_image(images: Images) -> Iterator[Tensor]:
@@ -31,18 +33,14 @@ def require_shape(image: Tensor, shape: tuple[int, ...]) -> None:
 
 
 class CleanSample(Generic[Kept]):
-    def __init__(self, images: Images, keep: Callable[[Tensor], Kept]) -> None:
-        """Only what `keep` makes of each image stays in memory."""
+    def __init__(self, images: Images, keep: Callable[[Tensor], Iterable[Kept]]) -> None:
+        """`keep` takes a batch. Only what it makes of each image stays in memory."""
         seen: dict[str, tuple[Kept, Tensor]] = {}
         self.shape, self._total = (0, 0, 0), 0
-        for image in each_image(images):
-            if not seen:
-                self.shape = (image.shape[0], image.shape[1], image.shape[2])
-                require_input_size(self.shape[1:])
-            require_shape(image, self.shape)
-            self._total += 1
-            if (key := digest(image)) not in seen:
-                seen[key] = keep(image), sketch(image)
+        unrepeated = self._unrepeated(images)
+        while batch := dict(islice(unrepeated, BATCH_SIZE)):
+            stacked = torch.stack(list(batch.values()))
+            seen.update(zip(batch, zip(keep(stacked), map(sketch, stacked), strict=True), strict=True))
 
         # Ordering by hash is a shuffle that does not depend on the order that the images came in.
         shuffled = [seen[key] for key in sorted(seen)]
@@ -78,3 +76,16 @@ class CleanSample(Generic[Kept]):
             sketches=torch.stack([*self.sketches, *also_seen]).numpy().astype("<f4").tobytes(),
         )
         return Detector(model, calibration, witness)
+
+    def _unrepeated(self, images: Images) -> Iterator[tuple[str, Tensor]]:
+        """Each with its digest. It also notes their shape and their count."""
+        digests: set[str] = set()
+        for image in each_image(images):
+            if not digests:
+                self.shape = (image.shape[0], image.shape[1], image.shape[2])
+                require_input_size(self.shape[1:])
+            require_shape(image, self.shape)
+            self._total += 1
+            if (key := digest(image)) not in digests:
+                digests.add(key)
+                yield key, image.clone()  # a loader may fill the same memory again

@@ -9,7 +9,7 @@ from eigentilt.vision import attacks
 from eigentilt.vision.copies import Sources, sketch
 from eigentilt.vision.detection.clean_sample import CleanSample, Images, each_image, require_shape
 from eigentilt.vision.detection.detector import Detector
-from eigentilt.vision.detection.kp_score import KPScorer, kp_features
+from eigentilt.vision.detection.kp_score import Features, KPScorer, kp_features
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.progress import Progress, unwatched
 
@@ -31,10 +31,17 @@ def train_kp_detector(
     copies of the other clean images are not used, since the p-values need images that training never saw.
     """
     model = ready(model)
-    clean = CleanSample(clean_images, lambda image: (image.clone(), kp_features(model, image)))
+
+    def keep(images: Tensor) -> list[tuple[Tensor | None, Features]]:
+        # Which third is to be attacked is known only once all have been seen.
+        return [(image if attacked_images is None else None, kp_features(model, image)) for image in images]
+
+    clean = CleanSample(clean_images, keep)
     sources, attacked, unknown = Sources(clean.sketches), [], []
     if attacked_images is None:
-        attacked_images = _attacked(model, [image for image, _ in clean.fitted], progress)
+        attacked_images = _attacked(
+            model, [image for image, _ in clean.fitted if image is not None], progress
+        )
     for image in each_image(attacked_images):
         require_shape(image, clean.shape)
         source = sources.of(sketch(image))

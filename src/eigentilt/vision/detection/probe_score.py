@@ -17,14 +17,23 @@ from eigentilt.vision.networks.classifier import Classifier
 OVERLAP = 0.75  # the witness's two signals partly say the same, so its divergence counts a little less
 
 
-@torch.no_grad()
-def look(probe: Probe, model: Classifier, witness: Classifier | None, image: Tensor) -> tuple[Views, Tensor]:
-    """One image's views on the fast paths, and its float32 label.
+def looks(
+    probe: Probe, model: Classifier, witness: Classifier | None, images: Tensor
+) -> list[tuple[Views, Tensor]]:
+    """Each image's views on the fast paths, and its float32 label.
 
     Images go one at a time, since in batches rounding could make a verdict depend on its neighbours.
     """
-    views = Views.of(probe, model, witness, image[None])
-    return views, model.labels(image[None], views.image)
+
+    @torch.no_grad()
+    def look(image: Tensor) -> tuple[Views, Tensor]:
+        views = Views.of(probe, model, witness, image[None])
+        return views, model.labels(image[None], views.image)
+
+    shape = images.shape[1:]
+    if model.suits_threads(shape) and (witness is None or witness.suits_threads(shape_for(witness, shape))):
+        return side_by_side(look, images)
+    return list(map(look, images))
 
 
 @dataclass(frozen=True)
@@ -53,16 +62,10 @@ class ProbeScorer:
         return rarest + surprises[3:].sum(dim=0)
 
     def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Reading]:
-        def read(image: Tensor) -> Reading:
-            views, label = look(self.probe, model, witness, image)
-            return Reading(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
-
-        shape = images.shape[1:]
-        if model.suits_threads(shape) and (
-            witness is None or witness.suits_threads(shape_for(witness, shape))
-        ):
-            return side_by_side(read, images)
-        return list(map(read, images))
+        return [
+            Reading(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
+            for views, label in looks(self.probe, model, witness, images)
+        ]
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         views = (Views.of(self.probe, model, witness, each, Classifier.__call__) for each in images.split(4))

@@ -64,6 +64,13 @@ class Classifier:
         weights = self.module.parameters() if isinstance(self.module, nn.Module) else ()
         return self._device or next((weight.device for weight in weights), None)
 
+    @property
+    def settings(self) -> str:
+        """For a person to check against the network's training."""
+        size = "{} × {} pixels, ".format(*self.preprocessing.size) if self.preprocessing else ""
+        mean, std = (",".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
+        return f"{size}mean {mean}, std {std}"
+
     def __call__(self, images: Tensor) -> Tensor:
         """The module's own logits. Gradients flow through them."""
         return _checked(self._plain(self._normalised(images)))
