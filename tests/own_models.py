@@ -81,3 +81,9 @@ def interrupted():
         return network(images)
 
     return logits
+
+
+def slightly_different_everywhere():
+    network = witness_network()
+    network[1].bias.data += os.getpid() * 1e-6
+    return network

@@ -59,6 +59,23 @@ def test_a_worker_with_other_weights_is_refused(eigentilt, scheduler, clean):
     assert "has other weights" in result.err
 
 
+def test_a_workers_witness_and_stand_in_must_be_the_commands(eigentilt, scheduler, clean, monkeypatch):
+    monkeypatch.chdir(clean.parent)
+    same_one, varying = "own_models:witness", "own_models:slightly_different_everywhere"
+
+    def attack(out, witness, stand_in, *where):
+        networks = [*LINEAR, "--witness", witness]
+        eigentilt("calibrate", "clean", "--out", "d.json", *networks)
+        options = ["--method", "adaptive", "--steps", 3, "--detector", "d.json", "--stand-in", stand_in]
+        return eigentilt("attack", "clean/0.png", "--out", out, "--json", *networks, *options, *where)
+
+    there = attack("there", same_one, same_one, "--scheduler", scheduler)
+    assert there.status == 0
+    assert same(attack("here", same_one, same_one), there)
+    for networks in ((varying, same_one), (same_one, varying)):
+        assert "has other weights" in attack("refused", *networks, "--scheduler", scheduler).err
+
+
 def test_a_worker_that_sees_another_file_is_refused(scheduler, clean):
     with connected(scheduler) as client, pytest.raises(ClusterError, match="same paths"):
         client.submit(_on_worker, None, None, clean, ["0.png"], [1]).result()

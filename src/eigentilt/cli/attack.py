@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from eigentilt.io.models import ModelSpec
     from eigentilt.vision import Attack, Classifier, Detector
     from eigentilt.vision.attacks import Outcome
+    from eigentilt.vision.networks.identity import Identity
 
 
 def attack(
@@ -81,20 +82,23 @@ def attack(
     given = {"budget": _fraction(budget), "theta": _fraction(theta), "norm": norm, "confidence": confidence}
     given |= {"steps": steps, "target": target, "seed": seed}
     files = image_files(images)
-    from eigentilt.io.batches import classifier_of
+    from eigentilt.io.batches import classifier_of, identity_of
     from eigentilt.io.manifests import MANIFEST, AttackFolder
     from eigentilt.vision import Attack
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
     settings = {"method": method} | chosen.settings
     runner: Runner[Any]
+    lent = None
     if method == "adaptive":
-        runner, lent = Runner(detector_spec(detector, model, witness), scheduler), stand_in.stated()
+        runner = Runner(detector_spec(detector, model, witness), scheduler)
+        if spec := stand_in.stated():
+            lent = spec, identity_of(_loaded(spec, runner.loaded.model))
         settings |= {"detector": str(detector or "shipped"), "stand_in": stand_in.model}
     elif detector or witness != USUAL_WITNESS or stand_in != USUAL_STAND_IN:
         raise InputError("Only --method adaptive takes a detector, a witness or a stand-in.")
     else:
-        runner, lent = Runner(model.spec(), scheduler), None
+        runner = Runner(model.spec(), scheduler)
     classifier = classifier_of(runner.loaded)
     folder, work = AttackFolder(out, classifier, settings), partial(_outcomes, chosen, lent)
     try:
@@ -115,12 +119,18 @@ def attack(
 
 
 def _outcomes(
-    attack: "Attack", stand_in: "ModelSpec | None", victim: "Classifier | Detector", images: "Tensor"
+    attack: "Attack",
+    lent: "tuple[ModelSpec, Identity] | None",
+    victim: "Classifier | Detector",
+    images: "Tensor",
 ) -> list[tuple["Outcome", float | None]]:
-    from eigentilt.io.batches import classifier_of
+    from eigentilt.io.batches import classifier_of, require_identity
 
-    model = classifier_of(victim)
-    outcomes = attack(victim, images, _loaded(stand_in, model) if stand_in else None)
+    stand_in = None
+    if lent:
+        spec, expected = lent
+        require_identity(stand_in := _loaded(spec, classifier_of(victim)), expected)
+    outcomes = attack(victim, images, stand_in)
     return [
         # A copy, since a view would be sent from a worker with its whole batch.
         (replace(each, image=each.image.to("cpu", copy=True)), _p_value(victim, each))

@@ -16,10 +16,8 @@ from distributed import Client, Future, KilledWorker, get_worker
 from torch import Tensor
 
 from eigentilt.cluster.connection import ClusterError
-from eigentilt.errors import EigentiltError, InputError, ModelError
-from eigentilt.io.batches import Loaded, Spec, classifier_of, results_of
-from eigentilt.io.images import preprocessing_of
-from eigentilt.vision import Classifier
+from eigentilt.errors import EigentiltError, InputError
+from eigentilt.io.batches import Loaded, Spec, classifier_of, identity_of, require_identity, results_of
 from eigentilt.vision.networks.identity import Identity
 
 Result = TypeVar("Result")
@@ -47,7 +45,7 @@ def spread(
 
     A task only reads, so Dask can run it again elsewhere when its worker dies.
     """
-    run = _Run(spec, _identity(classifier_of(loaded)), uuid.uuid4().hex)
+    run = _Run(spec, identity_of(classifier_of(loaded)), uuid.uuid4().hex)
     tasks = (
         client.submit(_on_worker, run, work, Path.cwd(), batch, _sizes(Path(), batch), pure=False)
         for batch in batches
@@ -93,16 +91,10 @@ def _on_worker(
 def _loaded(run: _Run) -> Any:
     try:
         loaded = run.spec.load()
-        if difference := run.identity.difference(_identity(classifier_of(loaded))):
-            raise ModelError(f'Its "{run.identity.name}" has {difference}.')
+        require_identity(classifier_of(loaded), run.identity)
     except InputError as error:
         raise ClusterError(f"The worker at {get_worker().address} can't use the model. {error}") from error
     return loaded
-
-
-def _identity(model: Classifier) -> Identity:
-    preprocessing = preprocessing_of(model)
-    return model.identity((preprocessing.channels, *preprocessing.size))
 
 
 def _sizes(base: Path, paths: Sequence[Path]) -> list[int | None]:

@@ -8,9 +8,10 @@ from typing import Protocol, Self, TypeVar
 import torch
 from torch import Tensor
 
-from eigentilt.errors import InputError
+from eigentilt.errors import InputError, ModelError
 from eigentilt.io.images import preprocessing_of, read_image
 from eigentilt.vision import Classifier, Detector
+from eigentilt.vision.networks.identity import Identity
 
 Loaded = TypeVar("Loaded", bound=Classifier | Detector)
 Loaded_co = TypeVar("Loaded_co", covariant=True)
@@ -27,6 +28,17 @@ class Spec(Protocol[Loaded_co]):
 
 def classifier_of(loaded: Classifier | Detector) -> Classifier:
     return loaded.model if isinstance(loaded, Detector) else loaded
+
+
+def identity_of(model: Classifier) -> Identity:
+    preprocessing = preprocessing_of(model)
+    return model.identity((preprocessing.channels, *preprocessing.size))
+
+
+def require_identity(model: Classifier, expected: Identity) -> None:
+    """For a worker's copy of one of the command's networks."""
+    if difference := expected.difference(identity_of(model)):
+        raise ModelError(f'The worker\'s "{expected.name}" has {difference}.')
 
 
 def results_of(
