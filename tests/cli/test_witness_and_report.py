@@ -39,6 +39,7 @@ def test_witness_options_that_would_do_nothing_are_refused(command):
     assert "--witness mobilenet" in command(f"calibrate clean --out alone.json {MODEL}").words
     for line, message in {
         f"scan new --detector alone.json {MODEL} {WITNESS}": "calibrated without a witness",
+        f"evaluate new --out e --detector alone.json --detector ./alone.json {MODEL} {WITNESS}": "without a",
         f"calibrate clean --out e.json {MODEL} --witness-size 24": "Name the network",
         f"calibrate clean --out e.json {MODEL} {WITNESS} --method kp": "uses no witness",
         f"attack new --out a {MODEL} {WITNESS}": "Only --method adaptive",

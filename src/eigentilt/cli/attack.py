@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from eigentilt.cli.image_run import Runner, detector_spec, image_files
+from eigentilt.cli.image_files import image_files
+from eigentilt.cli.image_run import Runner
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_STAND_IN,
@@ -14,6 +15,7 @@ from eigentilt.cli.model_options import (
     ModelOptions,
     StandInOptions,
     WitnessOptions,
+    detector_spec,
 )
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError

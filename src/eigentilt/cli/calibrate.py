@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from eigentilt.cli.image_run import Reader, clean_files, image_files
+from eigentilt.cli.image_files import clean_files, image_files
+from eigentilt.cli.image_run import Reader
 from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable

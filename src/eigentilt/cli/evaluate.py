@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Reader, clean_files, detector_spec, image_files
+from eigentilt.cli.image_files import clean_files, image_files
+from eigentilt.cli.image_run import Reader
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_STAND_IN,
@@ -13,6 +14,7 @@ from eigentilt.cli.model_options import (
     ModelOptions,
     StandInOptions,
     WitnessOptions,
+    detector_spec,
 )
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
@@ -109,12 +111,13 @@ def _detectors(
     """Among several, the witness's options are for those that have one."""
     from eigentilt.io.detectors import read_calibration
 
-    def options_for(path: Path) -> WitnessOptions:
-        return witness if len(paths or ()) == 1 or read_calibration(path).witness else USUAL_WITNESS
-
     if not paths:
         return {"shipped": detector_spec(None, model, witness).load()}
-    specs = {name: detector_spec(path, model, options_for(path)) for name, path in _by_name(paths).items()}
+    witnessed = [path for path in paths if read_calibration(path).witness] or paths
+    specs = {
+        name: detector_spec(path, model, witness if path in witnessed else USUAL_WITNESS)
+        for name, path in _by_name(paths).items()
+    }
     shared = next(iter(specs.values())).model.load()
     return {name: spec.around(shared) for name, spec in specs.items()}
 
@@ -145,7 +148,7 @@ def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
         text += f" Misclassified, so not attacked: {evaluation.n_misclassified:,}."
     for reason, count in Counter(reason for _, reason in evaluation.left_out).items():
         text += f" Left out {counted(count, 'image')}: {reason}."
-    if on_trust := sum(attack.n_on_trust for attack in evaluation.attacks.values()):
+    if on_trust := evaluation.n_on_trust:
         text += f" Taken to fool the model, since no source is among the photographs: {on_trust:,}."
     rate = evaluation.false_alarm_rate
     yield f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):"

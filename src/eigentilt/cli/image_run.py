@@ -1,66 +1,23 @@
-"""What the image commands share: finding files, reading them in batches, and choosing the detector."""
+"""Work on image files in batches, with progress: in this process, or on a cluster."""
 
-import logging
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from eigentilt.cli.model_options import ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import note
-from eigentilt.errors import InputError, listed, needs_extra
-from eigentilt.report.numbers import counted
+from eigentilt.errors import InputError, needs_extra
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from torch import Tensor
 
     from eigentilt.io.batches import Spec
-    from eigentilt.io.detectors import DetectorSpec
     from eigentilt.io.folders import ImageFile
     from eigentilt.vision import Classifier, Detector
 
 Loaded = TypeVar("Loaded", bound="Classifier | Detector")
 Result = TypeVar("Result")
-
-
-def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
-    """The first step of every image command."""
-    warnings.filterwarnings("ignore", module="PIL")  # about files that it goes on to read
-    with needs_extra("vision"):
-        from eigentilt.io.folders import find_images
-
-        files, others = find_images(paths)
-        import eigentilt.io.detectors  # noqa: F401  (it needs every package of the extra)
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # a failed download gets our one sentence
-    if others:
-        names = listed(list(map(str, others)), form="{}")
-        note(f"Passed over {counted(len(others), 'non-image file')}: {names}.")
-    return files
-
-
-def clean_files(paths: Sequence[Path], attacked: Sequence[Path] | None) -> list["ImageFile"]:
-    """The images, less those known to be attacked: named as such, or below a folder that eigentilt wrote."""
-    files, named = image_files(paths), [path.resolve() for path in attacked or ()]
-    from eigentilt.io.evaluations import WORK
-    from eigentilt.io.manifests import holds_attacks
-
-    @cache
-    def is_attacked(place: Path) -> bool:
-        return place in named or (place / WORK).is_file() or holds_attacks(place)
-
-    def is_clean(file: "ImageFile") -> bool:
-        place = file.path.resolve()
-        return not any(map(is_attacked, (place, *place.parents[: len(file.relative.parts)])))
-
-    if not (kept := list(filter(is_clean, files))):
-        raise InputError(f"{paths[0]}: these images are attacked ones, and clean ones are needed here.")
-    if len(kept) < len(files):
-        note(f"Passed over {counted(len(files) - len(kept), 'attacked image')} among the clean ones.")
-    return kept
 
 
 class Runner(Generic[Loaded]):
@@ -133,9 +90,3 @@ class Reader:
                 note(f"Left out {image}")
             else:
                 yield str(file.path), image
-
-
-def detector_spec(path: Path | None, model: ModelOptions, witness: WitnessOptions) -> "DetectorSpec":
-    from eigentilt.io.detectors import DetectorSpec
-
-    return DetectorSpec.read(path, model.spec(), witness.spec())

@@ -4,7 +4,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Runner, image_files
+from eigentilt.cli.image_files import image_files
+from eigentilt.cli.image_run import Runner
 from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError

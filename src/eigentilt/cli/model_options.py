@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from eigentilt.errors import InputError
 
 if TYPE_CHECKING:
+    from eigentilt.io.detectors import DetectorSpec
     from eigentilt.io.models import ModelSpec
 
 
@@ -104,6 +105,12 @@ class StandInOptions(_ClassifierOptions):
 
 
 USUAL_MODEL, USUAL_WITNESS, USUAL_STAND_IN = ModelOptions(), WitnessOptions(), StandInOptions()
+
+
+def detector_spec(path: Path | None, model: ModelOptions, witness: WitnessOptions) -> "DetectorSpec":
+    from eigentilt.io.detectors import DetectorSpec
+
+    return DetectorSpec.read(path, model.spec(), witness.spec())
 
 
 def _size(text: str | None) -> tuple[int, int] | None:

@@ -5,8 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eigentilt.cli.image_run import Runner, detector_spec, image_files
-from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
+from eigentilt.cli.image_files import image_files
+from eigentilt.cli.image_run import Runner
+from eigentilt.cli.model_options import (
+    USUAL_MODEL,
+    USUAL_WITNESS,
+    ModelOptions,
+    WitnessOptions,
+    detector_spec,
+)
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
@@ -78,7 +85,7 @@ def scan(
     screened = len(files) - tally["error"]
     (note if json else print_result)(
         f"{tally['flagged']:,} of {counted(screened, 'image')} flagged; clean ones would raise about "
-        f"{screened * false_alarm_rate:.3g} alarms."
+        f"{round(screened * false_alarm_rate, 2):,g} alarms."
         + (f" {counted(tally['error'], 'file')} could not be screened." if tally["error"] else "")
     )
     if tally["error"]:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,9 +9,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from eigentilt.cli.image_run import detector_spec
-from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
-from eigentilt.cli.terminal import note, print_result
+from eigentilt.cli.model_options import (
+    USUAL_MODEL,
+    USUAL_WITNESS,
+    ModelOptions,
+    WitnessOptions,
+    detector_spec,
+)
+from eigentilt.cli.terminal import note, print_result, quieten_libraries
 from eigentilt.errors import needs_extra
 from eigentilt.service.settings import Settings
 
@@ -42,7 +46,7 @@ def serve(
     token_file
         A file with the token that clients must send. Without it, `EIGENTILT_TOKEN` is used if it is set.
     """
-    warnings.filterwarnings("ignore", module="PIL")  # or uploads could fill the log
+    quieten_libraries()  # or uploads could fill the log
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("EIGENTILT_TOKEN")
     with needs_extra("serve"):
         from eigentilt.service.access import listen

@@ -1,9 +1,11 @@
 """Text for people and for programs."""
 
 import json
+import os
 import shutil
 import sys
 import textwrap
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 GATE_FAILED, UNUSABLE_INPUT = 1, 2  # exit statuses
@@ -42,3 +44,8 @@ def print_result(result: str | Mapping[str, object]) -> None:
 def note(text: str) -> None:
     """On standard error, so that results can be piped."""
     print(printable(text), file=sys.stderr)
+
+
+def quieten_libraries() -> None:
+    warnings.filterwarnings("ignore", module="PIL")  # about files that it goes on to read
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # a failed download gets our one sentence

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from itertools import count
@@ -37,20 +37,22 @@ class EvaluationFolder(Store):
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._database() as database:
             database.execute("CREATE TABLE IF NOT EXISTS work (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
-        if (format_found := self._get("format")) is None:
-            self._put({"format": json.dumps(FORMAT), "model": _IDENTITY.dump_json(model).decode()})
-        elif json.loads(format_found) != FORMAT:
+        if not (head := self._get("", ("format", "model"))):
+            self._put(head := {"format": json.dumps(FORMAT), "model": _IDENTITY.dump_json(model).decode()})
+        if json.loads(head["format"]) != FORMAT:
             raise InputError(f"{self.folder}: its format version is a later one. Upgrade eigentilt.")
-        earlier = _IDENTITY.validate_json(self._get("model") or "")
+        earlier = _IDENTITY.validate_json(head["model"])
         if difference := earlier.difference(model):
             raise ModelError(
                 f'{self.folder}: it holds attacks on "{earlier.name}", but this classifier ("{model.name}") '
                 f"has {difference}. Name a new folder."
             )
 
-    def attempt(self, key: str) -> Attempt | None:
-        if (text := self._get(f"attempt {key}")) is None:
-            return None
+    def attempts(self, keys: Iterable[str]) -> dict[str, Attempt]:
+        texts = self._get("attempt ", keys)
+        return {key: attempt for key, text in texts.items() if (attempt := self._attempt(text))}
+
+    def _attempt(self, text: str) -> Attempt | None:
         entry = json.loads(text)
         facts = Facts(**entry["facts"])
         if not facts.success:
@@ -73,9 +75,8 @@ class EvaluationFolder(Store):
         self._put({f"attempt {key}": json.dumps(entry)})
         return attempt
 
-    def score(self, key: str) -> float | None:
-        text = self._get(f"score {key}")
-        return None if text is None else float(text)
+    def scores(self, keys: Iterable[str]) -> dict[str, float]:
+        return {key: float(text) for key, text in self._get("score ", keys).items()}
 
     def keep_scores(self, scores: dict[str, float]) -> None:
         self._put({f"score {key}": repr(score) for key, score in scores.items()})
@@ -94,10 +95,10 @@ class EvaluationFolder(Store):
             write_whole(self.folder / name, content)
         return earlier
 
-    def _get(self, key: str) -> str | None:
+    def _get(self, prefix: str, keys: Iterable[str]) -> dict[str, str]:
+        query = "SELECT value FROM work WHERE key = ?"
         with self._database() as database:
-            row = database.execute("SELECT value FROM work WHERE key = ?", [key]).fetchone()
-        return None if row is None else str(row[0])
+            return {key: value for key in keys for (value,) in database.execute(query, [prefix + key])}
 
     def _put(self, values: dict[str, str]) -> None:
         with self._database() as database:

@@ -14,10 +14,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
     curves = {
         name: _roc_curves(evaluation, name) for name, each in evaluation.attacks.items() if each.n_scored
     }
-    on_trust = sum(each.n_on_trust for each in evaluation.attacks.values())
-    return render(
-        "evaluation.html", evaluation=evaluation, curves=curves, on_trust=on_trust, estimates=estimates
-    )
+    return render("evaluation.html", evaluation=evaluation, curves=curves, estimates=estimates)
 
 
 def _roc_curves(evaluation: Evaluation, attack: str) -> str:

@@ -33,7 +33,8 @@ def attempts_on(
 ) -> Unscored:
     """`settings` must state all that the attack's result depends on, besides the model and the image."""
     keys = [hashlib.sha256(f"{settings} {digest(image)}".encode()).hexdigest() for image in images]
-    attempts = {place: attempt for place, key in enumerate(keys) if (attempt := store.attempt(key))}
+    stored = store.attempts(keys)
+    attempts = {place: stored[key] for place, key in enumerate(keys) if key in stored}
     if missing := [place for place in range(len(chunk)) if place not in attempts]:
         for place, outcome in zip(missing, attack(images[missing]), strict=True):
             attempts[place] = store.keep_attempt(keys[place], name, chunk[place].name, outcome)

@@ -93,3 +93,7 @@ class Evaluation:
     detectors: dict[str, DetectorResult]
     adaptive: list[AdaptiveResult]
     records: list[Record] = field(repr=False)
+
+    @property
+    def n_on_trust(self) -> int:
+        return sum(attack.n_on_trust for attack in self.attacks.values())

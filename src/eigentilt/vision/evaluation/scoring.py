@@ -36,7 +36,7 @@ class Contender:
         if self.key is None:
             return self._checked_scores(images)
         by_key = dict(zip(keys := [f"{self.key} {digest(image)}" for image in images], images, strict=True))
-        known = {key: score for key in by_key if (score := store.score(key)) is not None}
+        known = store.scores(by_key)
         missing = [key for key in by_key if key not in known]
         fresh = dict(zip(missing, self._checked_scores([by_key[key] for key in missing]), strict=True))
         store.keep_scores(fresh)

@@ -1,5 +1,6 @@
 """Where finished work is kept. This one keeps nothing; `eigentilt.io.evaluations` has one that does."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -20,14 +21,15 @@ class Store:
     def open(self, model: Identity) -> None:
         """Called first. Raises if the work in the store is another model's."""
 
-    def attempt(self, key: str) -> Attempt | None:
-        return None
+    def attempts(self, keys: Iterable[str]) -> dict[str, Attempt]:
+        """Those that it has."""
+        return {}
 
     def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
         return Attempt(outcome.facts(), outcome.image if outcome.success else None)
 
-    def score(self, key: str) -> float | None:
-        return None
+    def scores(self, keys: Iterable[str]) -> dict[str, float]:
+        return {}
 
     def keep_scores(self, scores: dict[str, float]) -> None:
         pass
