@@ -44,18 +44,7 @@ class Siege:
 
     def records(self, sample: list[Photograph], rate: float, store: Store) -> Iterator[Record]:
         name, calibration = self.rival.name, self.detector.calibration
-        lent = self.stand_in and self.stand_in.identity(shape_for(self.stand_in, calibration.image_shape))
-        # Not the stand-in's response to the test pattern, whose last digits depend on the processor.
-        known: tuple[object, ...] | None = lent and (
-            lent.name,
-            lent.weights_sha256,
-            lent.mean,
-            lent.std,
-            lent.preprocessing,
-        )
-        if lent and known and lent.weights_sha256 is None:  # but a function has no other sign of a change
-            known = (*known, lent.response)
-        key = f"{ATTACK} {self.rival.key} {calibration.scores} {known}"
+        key = f"{ATTACK} {self.rival.key} {calibration.scores} {self._stand_in_facts()}"
         attack = partial(ATTACK, self.detector, stand_in=self.stand_in)
         for chunk in chunks(sample):
             for record, image in attempts_on(*chunk, f"adaptive-{self.setting}", attack, key, store):
@@ -63,6 +52,14 @@ class Siege:
                     (record.scores[name],) = self.rival.scores([image], store)
                     record.flagged[name] = calibration.p_value(record.scores[name]) <= rate
                 yield record
+
+    def _stand_in_facts(self) -> tuple[object, ...] | None:
+        if self.stand_in is None:
+            return None
+        lent = self.stand_in.identity(shape_for(self.stand_in, self.detector.calibration.image_shape))
+        facts = (lent.name, lent.weights_sha256, lent.mean, lent.std, lent.preprocessing)
+        # The response's last digits depend on the processor, but a function shows a change in no other way.
+        return facts if lent.weights_sha256 else (*facts, lent.response)
 
 
 def sieges(rivals: Sequence[Contender], stand_in: Classifier | None) -> Iterator[Siege]:
