@@ -26,6 +26,11 @@ def test_at_a_large_budget_it_always_wins_where_pgd_is_caught(detector):
     assert through(vision.attacks.pgd(MODEL, IMAGES, 48 / 255), detector) <= len(IMAGES) / 2
 
 
+def test_at_a_small_budget_it_still_fools_the_model_wherever_pgd_does():
+    assert all(outcome.success for outcome in vision.attacks.pgd(MODEL, pictures(64, seed=1)))
+    assert all(outcome.success for outcome in vision.attacks.adaptive(DETECTOR, pictures(64, seed=1)))
+
+
 def test_the_budget_holds_on_the_8_bit_grid_and_a_target_is_reached():
     targets = (MODEL(IMAGES).argmax(dim=1) + 1) % 5
     outcomes = vision.attacks.adaptive(DETECTOR, IMAGES, 16 / 255, target=targets)

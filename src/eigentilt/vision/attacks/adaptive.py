@@ -26,6 +26,7 @@ SOFTNESS = 0.3
 LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too
 TRANSFER = 0.4  # the share of the change in a stand-in's logits that a private witness is expected to follow
 JITTER = 0.1  # of the picture's side
+URGENCY = 30
 FIRST_STEP = 0.5
 
 
@@ -80,7 +81,9 @@ def adaptive(
                 rounded = to_levels(attempts[rows]).requires_grad_()
                 seen = views(rounded, rows)
                 signals, lead = seen.signals(targets[rows]), margins(seen.image, targets[rows])
-                loss = scorer.score(signals, SOFTNESS) + (2 * LEAD - lead).relu()
+                # An image that has not fooled the model by half-time puts that before its score.
+                urgency = torch.where(lowest[rows].isinf() & (2 * step >= steps), URGENCY, 1)
+                loss = scorer.score(signals, SOFTNESS) + urgency * (2 * LEAD - lead).relu()
                 gradient = torch.autograd.grad(loss.sum(), rounded)[0].nan_to_num(0, 0, 0)
             scores = scorer.score(signals).where(lead > LEAD, math.inf)
             better = (scores < lowest[rows]) | lowest[rows].isinf()
