@@ -135,3 +135,18 @@ def test_the_report_is_one_page_and_names_stay_text(eigentilt, tmp_path):
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 11
     assert "&lt;u&gt;$proline^" in page
     assert not re.search(r"<u>|<i>\d", page)
+
+
+@pytest.mark.parametrize(
+    ("spreads", "n_samples", "answer"),
+    [
+        ([9, 3, 3, 1], 500, "k = 2 does not hold: "),
+        ([9, 1.1, 1, 0.1], 2000, "k = 2 is borderline"),
+        ([9, 3, 1, 1], 2000, "k = 2 holds against chance, which tilts the components by less than 10°. "),
+        ([300, 3, 1, 1], 2000, "but not against 1 forged row."),
+    ],
+)
+def test_whether_k_holds_is_said_first(eigentilt, tmp_path, spreads, n_samples, answer):
+    """Two components of spreads a and b mix by about ab / (a² − b²) / √n radians between samples."""
+    np.save(tmp_path / "t.npy", np.random.default_rng(0).standard_normal((n_samples, 4)) * spreads)
+    assert answer in " ".join(eigentilt("audit", tmp_path / "t.npy", "-k", 2).out.split("\n\n")[1].split())

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from eigentilt.io.tables import Table
 from eigentilt.report import certificate, exposure
@@ -58,10 +58,9 @@ def _spectrum(audit: Audit) -> Iterator[str]:
 
     figure, axes = chart(5.4, 2.8)
     ranks = np.arange(1, len(shares) + 1)
-    axes.bar(ranks, shares, color=[colour(1) if rank == k else GREY for rank in ranks])
-    axes.set(xlabel="k", ylabel="Share of the data's norm")
+    axes.bar(ranks, 100 * np.array(shares), color=[colour(1) if rank == k else GREY for rank in ranks])
+    axes.set(xlabel="k", ylabel="% of the data's norm")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     yield figure_uri(figure)
 
 

@@ -12,6 +12,7 @@ from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE
 from eigentilt.subspace.tilt import Tilt
 
 Rows = list[list[str]]
+FEW_ROWS = 3
 THROUGH_THE_SCALER = (
     "With the scaler refitted, each size is a proved floor, beside the best attack found at that size."
 )
@@ -27,6 +28,7 @@ def sections(audit: Audit, table: Table, tilt: Tilt | None, gate: str | None) ->
     has_neighbours = audit.costs and any(near.budget for near in audit.neighbours)
     return {
         "which": [*_which_pca(audit, table)],
+        "answer": [_answer(audit)],
         "verdict": [" ".join([_verdict(audit, table), *beside_chance(audit)])],
         "costs": [_costs(audit), *[THROUGH_THE_SCALER] * audit.scale] if has_costs else [],
         "risks": [risk_table(audit, exposure)] if exposure else [],
@@ -65,6 +67,33 @@ def _which_pca(audit: Audit, table: Table) -> Iterator[str]:
     yield from what_was_read(table)
     if audit.rule:
         yield f"Recommended k = {audit.n_components}: {audit.rule}."
+
+
+def _answer(audit: Audit) -> str:
+    """Whether k holds. Only chance has a natural size, so that decides; an adversary's is for the user."""
+    k, tilt, noise = f"k = {audit.n_components}", degrees(REFERENCE_TILT), audit.noise
+    instead = f" Try k = {audit.safer.n_components}, which is harder to tilt." if audit.safer else ""
+    if not audit.costs:
+        return f"{k} holds, but reduces nothing."
+    if not audit.determined:
+        return f"{k} does not hold.{instead}"
+    if audit.scale and audit.constant_columns:
+        return f"{k} does not hold while a constant column is scaled."
+    if noise is None:
+        return f"Whether {k} holds against chance was not tested, since the bootstrap was left out."
+    if noise.median >= REFERENCE_TILT:
+        return (
+            f"{k} does not hold: with no attacker at all, another sample of the same process would "
+            f"typically tilt the components by {degrees(noise.median)}.{instead}"
+        )
+    if noise.high >= REFERENCE_TILT:
+        return f"{k} is borderline: chance alone can tilt the components by {tilt}, though seldom.{instead}"
+    holds = f"{k} holds against chance, which tilts the components by less than {tilt}"
+    if audit.exposure:
+        for kind, risk in (("deleted", audit.exposure.deleted_rows), ("forged", audit.exposure.forged_rows)):
+            if risk and risk.size <= FEW_ROWS and risk.achieved >= REFERENCE_TILT:
+                return f"{holds}, but not against {counted(int(risk.size), f'{kind} row')}.{instead}"
+    return f"{holds}. What tampering would take is below."
 
 
 def _verdict(audit: Audit, table: Table) -> str:

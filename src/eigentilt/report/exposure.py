@@ -19,16 +19,9 @@ def beside_chance(audit: Audit) -> Iterator[str]:
     if audit.random_tilt is not None:
         yield f"A random change of that size tilts it by {degrees(audit.random_tilt)}."
     if noise := audit.noise:
-        reading = (
-            "So the subspace is fragile with no attacker at all."
-            if noise.median >= REFERENCE_TILT
-            else f"So chance alone can move it by {degrees(REFERENCE_TILT)}."
-            if noise.high >= REFERENCE_TILT
-            else f"So it is stable: {degrees(REFERENCE_TILT)} takes intent."
-        )
         yield (
             f"Another sample like this one would tilt it by {degrees(noise.median)}, and one in twenty by "
-            f"{degrees(noise.high)} (bootstrap in blocks of {counted(noise.block_length, 'row')}). {reading}"
+            f"{degrees(noise.high)} (bootstrap in blocks of {counted(noise.block_length, 'row')})."
         )
 
 
@@ -68,8 +61,8 @@ def findings(exposure: Exposure) -> Iterator[str]:
         )
     else:
         yield (
-            "No pile of rows was found far out along a leading direction. "
-            "One of a quarter of the rows or more, or among a few dozen, would not be."
+            "No group of rows looks forged, by lying far out along a leading direction. This check misses "
+            "a group of a quarter of the rows or more, and any in a table of a few dozen."
         )
 
 
