@@ -71,7 +71,8 @@ def test_values_and_tilts_are_right_to_1e_8(make, shape):
         np.testing.assert_allclose(audit.singular_values[: K + 1], values[: K + 1], rtol=1e-8)
         assert oracles.angle(audit.components, vectors[:K]) < 1e-8
     refit = oracles.components(tilt.apply(clean), K)
-    assert oracles.angle(vectors[:K], refit) == pytest.approx(tilt.achieved, rel=1e-8)
+    oracles_own_error = 50 * np.finfo(float).eps * values[0] / (a - b)  # an SVD's vectors at a narrow gap
+    assert oracles.angle(vectors[:K], refit) == pytest.approx(tilt.achieved, rel=1e-8, abs=oracles_own_error)
 
 
 @shapes
