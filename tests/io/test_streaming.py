@@ -103,3 +103,35 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, capsys):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 4 * 1_500_000
+
+
+def with_notes(notes):
+    lines = FRAME.to_csv(index=False).splitlines()
+    for row, note in notes.items():
+        lines[row + 1] = lines[row + 1].replace(f"run {row}", note)
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("rows", [(0, 1), (2000, 2001), (2000, 2005), (700, 2900), (2998,)])
+@pytest.mark.parametrize("note", ['"', '"big pipe'])
+def test_stray_quotes_never_swallow_rows(tmp_path, note, rows):
+    with pytest.raises(InputError, match=f"line {rows[0] + 2} has a quotation mark"):
+        read_table(saved(tmp_path, with_notes(dict.fromkeys(rows, note))))
+
+
+def test_a_stray_quote_in_a_title_swallows_no_rows(tmp_path):
+    with pytest.raises(InputError, match="line 1 has a quotation mark"):
+        read_table(saved(tmp_path, '"Plant 4\n' + with_notes({5: '6"'})))
+
+
+@pytest.mark.parametrize("rows", [(2000,), (2000, 2005), range(3000)])
+def test_inch_marks_are_text(tmp_path, rows):
+    table = read_table(saved(tmp_path, with_notes(dict.fromkeys(rows, 'a 5" pipe'))))
+    assert np.array_equal(table.values[:, :], VALUES)
+    assert table.all_rows.names[2000] == 'a 5" pipe'
+
+
+def test_lines_are_counted_through_quoted_line_breaks(tmp_path):
+    text = with_notes(dict.fromkeys(range(0, 3000, 7), '"valve 3,\n\nshut"')) + "\n1,oops,3,4,x"
+    with pytest.raises(InputError, match=f'line {len(text.splitlines())}, column "b"'):
+        read_table(saved(tmp_path, text))

@@ -10,8 +10,10 @@ from eigentilt.io.tables.splitting import (
     BLANKS,
     FORMULA,
     MISSING_WORDS,
+    STRAY_QUOTE,
     Row,
     find_separator,
+    holds_rows,
     is_number,
     split_rows,
 )
@@ -56,6 +58,10 @@ def find_layout(lines: list[str], header: bool | None, separator: str | None = N
         start = next(line for line, row in rows if body.is_data(row) or body.is_partly_data(row))
     elif start < max(filled) and (header or _numbers_are_names(filled[start], body, start)):
         header_line, start = start, next(line for line in filled if line > start)
+
+    for line, row in filled.items():
+        if line < start and any(holds_rows(cell, separator, body.width) for cell in row):
+            raise InputError(f"line {line + 1} {STRAY_QUOTE}")
 
     sample = [row for line, row in filled.items() if line >= start]
     has_header = header_line is not None

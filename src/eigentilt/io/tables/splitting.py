@@ -11,6 +11,7 @@ _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)
 
 # What a spreadsheet would run. An apostrophe before it makes it text, and is dropped on reading.
 FORMULA = r"\s*[-+=@]"
+STRAY_QUOTE = "has a quotation mark that takes the rows below it into one cell. Close or remove it."
 
 Row = list[str]
 
@@ -38,6 +39,13 @@ def split_rows(lines: list[str], separator: str) -> dict[int, Row]:
     except csv.Error:  # a whole wide row taken for one cell: not this separator
         return {}
     return rows
+
+
+def holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a quoted cell is really rows of numbers between two stray marks, such as ditto marks."""
+    if "\n" not in cell or cell.count(separator) < width - 1:
+        return False
+    return sum(is_number(part.strip()) for part in cell.replace("\n", separator).split(separator)) > 1
 
 
 def find_separator(lines: list[str]) -> str:
