@@ -140,6 +140,20 @@ def test_a_folder_is_read_in_order_with_columns_matched_by_name(tmp_path):
         read_table(tmp_path)
 
 
+def test_no_part_of_a_folder_is_lost_in_silence(tmp_path):
+    (folder := tmp_path / "t").mkdir(), (tmp_path / "elsewhere").mkdir()
+    FRAME.iloc[[0, 1, 3]].to_parquet(folder / "1.parquet")  # only this one stores its index
+    FRAME[4:].to_parquet(tmp_path / "elsewhere" / "a.parquet")
+    FRAME.to_parquet(folder / "_old.parquet")
+    (folder / "2").symlink_to(tmp_path / "elsewhere"), (folder / "loop").symlink_to(folder)
+    table = read_table(folder)
+    assert np.array_equal(table.values, np.delete(VALUES, 2, axis=0))
+    assert '"_old.parquet"' in table.notes[0]
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta table"):
+        read_table(folder)
+
+
 CAPPED = """
 import resource, sys
 from eigentilt.cli import audit, run

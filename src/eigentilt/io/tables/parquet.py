@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from pathlib import Path
 
 import polars as pl
 
 from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.formats import format_named, is_compressed, opened
-from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source, piece_rows, plain_layout
+from eigentilt.io.tables.source import INDEX_NAME, MOST_FIELDS, Piece, Source, piece_rows, plain_layout
+from eigentilt.io.walking import files_below
 from eigentilt.subspace.matrices.inputs import require_few_enough_columns
 
 
@@ -26,8 +27,10 @@ def parquet_source(path: Path) -> Source:
             own = frame.collect_schema().names()
             require_few_enough_columns(len(own), MOST_FIELDS)
             names = names or own
-            if odd := sorted(set(own) ^ set(names)):
+            unshared = set(own) ^ set(names)
+            if odd := sorted(filterfalse(INDEX_NAME.fullmatch, unshared)):
                 raise InputError(f"{title} and {titles[0]} differ in their columns: {listed(odd)}.")
+            names = [name for name in names if name not in unshared]  # pandas stores only an irregular index
             lengths.append(int(frame.select(pl.len()).collect().item()))
     if not names:
         raise InputError("it has no columns.")
@@ -97,10 +100,19 @@ def _scanned(file: Path, title: str) -> Iterator[pl.LazyFrame]:
 
 def _files_in(folder: Path) -> tuple[list[Path], tuple[str, ...]]:
     """To any depth, with part.2 before part.10. As in Spark, names that start with _ or . are not data."""
-    found = (each for each in folder.rglob("*") if not each.is_dir())
-    found = (each for each in found if not any(part[0] in "._" for part in each.relative_to(folder).parts))
-    ordered = sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file)))
-    if not (files := [each for each in ordered if format_named(each) == "parquet"]):
+    if (folder / "_delta_log").exists():
+        raise InputError("it is a Delta table, whose files keep deleted rows too. Export it to Parquet.")
+    found = (each.relative_to(folder) for each in files_below(folder))
+    files, others, hidden = [], list[str](), list[str]()
+    for file in sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file))):
+        is_hidden = any(part[0] in "._" for part in file.parts)
+        if format_named(file) != "parquet":
+            others += [str(file)] * (not is_hidden)
+        elif is_hidden:
+            hidden.append(str(file))
+        else:
+            files.append(folder / file)
+    if not files:
         raise InputError("the folder has no Parquet files. Name one table, or a folder of .parquet files.")
-    others = [str(each.relative_to(folder)) for each in ordered if format_named(each) != "parquet"]
-    return files, (f"Passed over, as not Parquet: {listed(others)}",) * bool(others)
+    passed = {"as not Parquet": others, "for the _ or . that starts a name": hidden}
+    return files, tuple(f"Passed over, {why}: {listed(names)}" for why, names in passed.items() if names)

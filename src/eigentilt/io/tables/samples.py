@@ -13,7 +13,7 @@ import polars as pl
 from eigentilt.errors import InputError
 from eigentilt.io.tables.marks import Decimal, decimal_mark, doubtful_commas
 from eigentilt.io.tables.shelf import PLACE, Part, Store
-from eigentilt.io.tables.source import PieceError, Source
+from eigentilt.io.tables.source import INDEX_NAME, PieceError, Source
 from eigentilt.io.tables.splitting import FORMULA
 from eigentilt.io.tables.survey import Survey, surveyed
 from eigentilt.io.tables.table import Origin, Rows, Table
@@ -23,7 +23,6 @@ from eigentilt.subspace.matrices.stacked import Stacked, picked
 from eigentilt.subspace.matrices.views import Columns
 
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|stdev", re.IGNORECASE)
-_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _NAMES_ROWS = ("row names", "text", "row counter")
 _COUNTER_NAME = re.compile(r"index|row|no\.?|#|date|time|timestamp|unnamed: \d+", re.IGNORECASE)
 
@@ -81,7 +80,7 @@ def samples_of(
     for column, name in enumerate(names):
         if name in exclude:
             reasons[column] = "excluded"
-        elif column in source.index or _INDEX_NAME.fullmatch(name):
+        elif column in source.index or INDEX_NAME.fullmatch(name):
             reasons[column] = "row names"
         elif reason := _why_not_data(stored, column, name):
             reasons[column] = reason

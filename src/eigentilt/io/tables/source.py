@@ -1,5 +1,6 @@
 """What every reader gives: the columns' names, and the cells in pieces."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from eigentilt.io.tables.layout import Layout
 
 MOST_FIELDS = 250_000  # columns, in text and Parquet
 CELLS_PER_PIECE = 2**21
+INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__")  # pandas' and Dask's
 
 Cells = pl.DataFrame | NDArray[Any]
 """A frame's columns are named by position, and are Float64 or String."""
