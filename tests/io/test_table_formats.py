@@ -86,6 +86,19 @@ def test_a_sheet_is_chosen_and_its_cells_are_named_by_excels_rows(tmp_path):
         read_table(path, sheet="june")
 
 
+def test_formulas_errors_and_numbers_stored_as_text(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="xlsxwriter") as book:
+        FRAME.to_excel(book, sheet_name="data", index=False)
+        sheet = book.sheets["data"]
+        sheet.write_formula(1, 0, "=1/3", None, 1 / 3), sheet.write_string(2, 0, "0.25")
+        for column in range(3):
+            sheet.write_formula(5, column, "=1/0", None, "#DIV/0!")
+    table, expected = read_table(tmp_path / "t.xlsx"), np.delete(VALUES, 4, axis=0)
+    expected[:2, 0] = 1 / 3, 0.25
+    np.testing.assert_allclose(table.values, expected, rtol=1e-15)
+    assert table.notes == ("Rows skipped for being empty or all errors: 1",)
+
+
 def test_nothing_is_unpickled(tmp_path):
     np.save(tmp_path / "t.npy", VALUES.astype(object))
     np.savez(tmp_path / "t.npz", VALUES.astype(object))

@@ -49,6 +49,7 @@ SAME = {
     "a preamble with a number": "4\n" + CLEAN,
     "NumPy's header": "# " + CLEAN.replace(",", " "),
     "a source line": labelled("run," + HEADER, "r{at},{row}") + "\nSource: the plant",
+    "a source line under numbers": CLEAN + "\nSource: the plant",
     "pandas' index": labelled("," + HEADER, "{at},{row}"),
 }
 
@@ -108,6 +109,11 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
     [
         (CLEAN.replace("17", "broken"), 'line 3, column "temp" holds "broken"'),
         (CLEAN + "1,2,3\n" * 100 + "1,?,3", 'line 106, column "temp" holds "\\?"'),
+        (
+            CLEAN.replace("17", "Bad Input").replace("0.75", "I/O Timeout"),
+            'line 3, .* --na "Bad Input" --na "I/O Timeout" --missing drop-rows',
+        ),
+        (CLEAN + "off,off,off", 'line 6, column "temp" holds "off"'),
         (CLEAN.replace("17", "inf"), 'line 3, column "temp" holds "inf"'),
         (CLEAN.replace("17", '"1,700"'), 'holds "1,700"'),
         (labelled("share," + HEADER, "{at}%,{row}"), 'column "share" holds "1%"'),

@@ -18,9 +18,10 @@ from eigentilt.io.tables.marks import Decimal
 from eigentilt.io.tables.matrices import mtx_source, npy_source, npz_source
 from eigentilt.io.tables.numbers import to_numbers
 from eigentilt.io.tables.parquet import parquet_source
-from eigentilt.io.tables.samples import Stored, samples_of
+from eigentilt.io.tables.samples import samples_of
 from eigentilt.io.tables.shelf import Shelf, Store
 from eigentilt.io.tables.source import Source, plain_layout
+from eigentilt.io.tables.stored import Stored
 from eigentilt.io.tables.table import Origin, Rows, Table
 from eigentilt.subspace.matrices.passes import ALL, LARGE_CELLS, is_large
 from eigentilt.subspace.matrices.sparse import Sparse

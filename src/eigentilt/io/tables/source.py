@@ -80,4 +80,4 @@ def chosen_sheet(
         raise InputError(f"no {noun} holds a table of numbers. It has {listed(names) or 'none'}.")
     if len(found) > 1:
         raise InputError(f"the {noun}s {listed(found)} each hold a table. Choose one with --sheet.")
-    return found[0], (f'Read the {noun} "{found[0]}", of {len(names)}',) * (len(names) > 1)
+    return found[0], (f'Of {len(names)} {noun}s, "{found[0]}" was read',) * (len(names) > 1)
