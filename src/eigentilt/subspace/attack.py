@@ -35,6 +35,19 @@ def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
     )
 
 
+def in_the_span_of_its_rows(fit: Fit) -> Fit:
+    """A wide table's scores on all its components have the same tilts as the table, in far fewer columns.
+
+    Not if a scaler turns the span, if the Gram matrix lost the gap's digits, or if a choice of rows may have
+    too few distinct ones to settle k components.
+    """
+    data, (values, vectors) = fit.data, fit.spectrum
+    is_wide = data.n_features > data.n_samples == len(values) >= 8 * fit.n_components
+    if not is_wide or data.scale or fit.gap.kept**2 - fit.gap.dropped**2 <= 1e-6 * values[0] ** 2:
+        return fit
+    return refit(fit, vectors.T * values)
+
+
 def tilt_between(first: Fit, second: Fit) -> float:
     return largest_angle(first.components, second.components)
 

@@ -91,7 +91,7 @@ def compare(
     lengths = [table.shape[0] for table in tables]
     independent = math.sqrt(1 - 2 * n_shared_rows / sum(lengths))  # shared rows add no difference
     bootstrap, tilts, differences = Bootstrap(first, resamples), [], []
-    for pair in zip(*map(bootstrap.fits, lengths), strict=True):
+    for pair in zip(*(bootstrap.fits(first, length) for length in lengths), strict=True):
         tilts.append(independent * tilt_between(*pair))
         differences.append([independent * sizes for sizes in _sizes(first, *pair)])
     noise = SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None

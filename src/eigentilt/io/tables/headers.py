@@ -1,7 +1,7 @@
 """Whether a line above the numbers names their columns, and which name is whose."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables.splitting import BLANKS, MISSING_WORDS, Row, is_number
@@ -13,8 +13,9 @@ class Body:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-        self.numeric = sorted({at for row in rows for at, cell in enumerate(row) if is_number(cell)})
-        self.filled = sorted({at for row in rows for at, cell in enumerate(row) if cell})
+        columns = list(zip_longest(*rows, fillvalue=""))
+        self.numeric = [at for at, cells in enumerate(columns) if any(map(is_number, cells))]
+        self.filled = [at for at, cells in enumerate(columns) if any(cells)]
         self.used = len(self.filled)
 
     def numbers(self, row: Row) -> list[float]:

@@ -44,17 +44,16 @@ def to_numbers(cells: Cells, missing_codes: Sequence[str]) -> Numbers:
 
 
 def _of_frame(cells: pl.DataFrame, missing_codes: Sequence[str]) -> Numbers:
-    values, texts = np.empty(cells.shape, order="F"), {}
-    for at, column in enumerate(cells.get_columns()):
-        if column.dtype == pl.String:
-            texts[at] = column
-        else:
-            values[:, at] = column.to_numpy()
-    if not texts:
-        return Numbers(values, np.arange(0), {})
+    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
+    if not is_text.any():
+        return Numbers(cells.to_numpy(writable=True), np.arange(0), {})
+    values, columns = np.empty(cells.shape, order="F"), np.flatnonzero(is_text)
+    if not is_text.all():
+        values[:, ~is_text] = cells.drop(pl.selectors.string()).to_numpy()
+    texts = [cells.to_series(at) for at in columns.tolist()]
     # One long series, so that the cost does not grow with the number of columns.
-    parsed, kinds = _parsed(pl.concat(texts.values()).str.strip_chars().fill_null(""), missing_codes)
-    columns, shape = np.array(list(texts)), (len(texts), len(cells))
+    parsed, kinds = _parsed(pl.concat(texts).str.strip_chars().fill_null(""), missing_codes)
+    shape = len(texts), len(cells)
     values[:, columns] = parsed.reshape(shape).T
     return Numbers(values, columns, {kind: each.reshape(shape).T for kind, each in kinds.items()})
 

@@ -121,7 +121,9 @@ class Table:
         return replace(self, values=values, rows=lambda rows: self.rows(values.origins(rows)))
 
     def in_memory(self) -> "Table":
-        return replace(self, values=self.values[ALL, ALL])
+        """Refits take rows out of a wide table, which is slow unless each row lies together."""
+        values, (length, width) = self.values[ALL, ALL], self.values.shape
+        return replace(self, values=np.ascontiguousarray(values) if length < width else values)
 
     def column_position(self, name: str) -> int:
         if self.columns.count(name) != 1:

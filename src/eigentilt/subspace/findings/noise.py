@@ -8,7 +8,7 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.subspace.angles import largest_angle
-from eigentilt.subspace.attack import refit, tilt_between
+from eigentilt.subspace.attack import in_the_span_of_its_rows, refit, tilt_between
 from eigentilt.subspace.fit import Fit, count_directions
 from eigentilt.subspace.matrices.arrays import Array, Positions
 from eigentilt.subspace.matrices.blocks import in_order
@@ -65,22 +65,25 @@ class Bootstrap:
             resamples = min(max(affordable, LEAST_RESAMPLES), MOST_RESAMPLES)
         if resamples < 0:
             raise InputError(f"The number of resamples must be 0 or more, not {resamples}.")
-        self._fit, self._random, self.resamples = fit, np.random.default_rng(0), resamples
+        self._random, self.resamples = np.random.default_rng(0), resamples
         self.block_length = _block_length_in_rows(fit) if resamples else 1
 
-    def fits(self, n_samples: int) -> Iterator[Fit]:
-        data = self._fit.data
+    def fits(self, fit: Fit, n_samples: int) -> Iterator[Fit]:
+        """Of `fit`'s rows, which are the table's in any coordinates."""
         for _ in range(self.resamples):
-            positions = _resample(self._random, data.n_samples, n_samples, self.block_length)
-            yield refit(self._fit, Chosen(data.values, positions))
+            positions = _resample(self._random, fit.data.n_samples, n_samples, self.block_length)
+            yield refit(fit, Chosen(fit.data.values, positions))
 
 
 def sampling_noise(fit: Fit, resamples: int | None) -> SamplingNoise | None:
     if (resamples is None or resamples > 0) and Segments.suit(fit):
         return _noise_among_segments(fit, resamples)
     bootstrap = Bootstrap(fit, resamples)
-    tilts = [tilt_between(fit, other) for other in bootstrap.fits(fit.data.n_samples)]
-    return SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
+    if not bootstrap.resamples:
+        return None
+    fit = fit.derived(in_the_span_of_its_rows)
+    tilts = [tilt_between(fit, other) for other in bootstrap.fits(fit, fit.data.n_samples)]
+    return SamplingNoise.of(tilts, bootstrap.block_length)
 
 
 def _noise_among_segments(fit: Fit, resamples: int | None) -> SamplingNoise:

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from eigentilt.subspace.attack import in_the_span_of_its_rows
 from eigentilt.subspace.bounds.row_profile import RowProfile
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.matrices.arrays import Array, Positions
@@ -43,12 +44,13 @@ def worst_rows(fit: Fit, count: int) -> Positions:
 def worst_single_rows(fit: Fit, count: int) -> list[tuple[int, float]]:
     """Rows with the tilt from losing each alone, the largest first."""
     search, tilts = _Search(fit, 1), {}
+    fit = fit.derived(in_the_span_of_its_rows)
     for (row,) in search.singles()[:count]:
         if is_very_wide(fit.data.values):
             tilt = deletion(fit, search.pool[[row]])[0].achieved
         else:
             whole = fit.derived(Model.whole)
-            tilt = whole.slope(*whole.without(search.rows[[row]])).tilt
+            tilt = whole.slope(*whole.without(fit.data.rows(search.pool[[row]]))).tilt
         tilts[int(search.pool[row])] = tilt
     return sorted(tilts.items(), key=lambda item: -item[1])
 
