@@ -10,7 +10,8 @@ from eigentilt.io.tables import Table
 from eigentilt.report import certificate, exposure
 from eigentilt.report.numbers import degrees
 from eigentilt.report.page import chart, colour, figure_uri, render
-from eigentilt.subspace.audit import REFERENCE_TILT, Audit
+from eigentilt.subspace.audit import Audit
+from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.curves import Curve, Picture, before_and_after, safe_budgets, tilt_curves
 from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell
 from eigentilt.subspace.tilt import Tilt, tilt_of

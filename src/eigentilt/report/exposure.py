@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from eigentilt.errors import listed
 from eigentilt.io.tables import Table
 from eigentilt.report.numbers import at_least, counted, degrees, degrees_at_most
-from eigentilt.subspace.audit import REFERENCE_TILT, Audit
+from eigentilt.subspace.audit import Audit
+from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.exposure import Exposure, Risk
 from eigentilt.subspace.matrices.labels import Influence
 from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell, Threat

@@ -1,13 +1,22 @@
 """The certificate: what it takes to tilt a PCA, and which nearby k holds better."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.angles import RIGHT_ANGLE, subspace_distance
+from eigentilt.subspace.angles import subspace_distance
 from eigentilt.subspace.estimator import Estimator, settings_of, steps_of
+from eigentilt.subspace.findings.costs import (
+    REFERENCE_TILT,
+    TILTS,
+    Neighbour,
+    TiltCost,
+    cost_of,
+    explained_variance,
+    neighbour_of,
+    safer_among,
+)
 from eigentilt.subspace.findings.exposure import Exposure, exposure_of
 from eigentilt.subspace.findings.noise import SamplingNoise, random_tilt, sampling_noise
 from eigentilt.subspace.findings.recommend import recommend_n_components
@@ -19,39 +28,9 @@ from eigentilt.subspace.matrices.labels import Labels
 from eigentilt.subspace.matrices.standardised import Standardised
 from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE, cores_for
 from eigentilt.subspace.solvers.goal import Goal
-from eigentilt.subspace.threats import AnyRank, RankOne
+from eigentilt.subspace.threats import AnyRank
 
-TILTS = tuple(math.radians(degrees) for degrees in (1, 10, 30, 90))
-REFERENCE_TILT = math.radians(10)
 REACH = 3  # neighbours on each side of k
-CLEARLY_SAFER = 1.5
-
-
-@dataclass(frozen=True)
-class TiltCost:
-    """What one tilt costs an adversary who may change every cell."""
-
-    tilt: float
-    """Radians."""
-    budget: float
-    """No change of smaller Frobenius norm reaches the tilt."""
-    share_of_norm: float
-    per_cell: float
-    """Root mean square."""
-    achieved: float
-    """Radians that an attack of this budget reaches: the tilt itself, unless a scaler is refitted."""
-    rank_one_budget: float
-    """No smaller change of rank one reaches the tilt."""
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    n_components: int
-    explained_variance: float
-    determined: bool
-    budget: float
-    """No smaller change tilts these components by 10°."""
-    share_of_norm: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +115,7 @@ def _audit(
         raise InputError("Every column is constant, so there are no components to audit.")
 
     most = min(k + REACH, count_directions(values, center), data.n_features - 1)
-    neighbours = tuple(_neighbour(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
+    neighbours = tuple(neighbour_of(fit.with_components(near)) for near in range(goal.first_gap, most + 1))
     tiltable = complete and fit.determined and not fit.spans_everything
     reference_budget = tiltable and AnyRank.safe_budget(fit, REFERENCE_TILT)
     return Audit(
@@ -150,12 +129,12 @@ def _audit(
         rule=rule,
         singular_values=fit.singular_values(goal.count),
         components=with_fixed_signs(fit.components),
-        explained_variance=_explained_variance(fit),
+        explained_variance=explained_variance(fit),
         data_norm=data.norm,
         determined=fit.determined,
-        costs=() if fit.spans_everything else tuple(_cost(fit, tilt) for tilt in TILTS),
+        costs=() if fit.spans_everything else tuple(cost_of(fit, tilt) for tilt in TILTS),
         neighbours=neighbours,
-        safer=_safer(neighbours, _neighbour(fit)),
+        safer=safer_among(neighbours, neighbour_of(fit)),
         constant_columns=tuple(np.flatnonzero(data.moments.std == 0).tolist()),
         dominant_columns=_dominant_columns(data),
         exposure=exposure_of(fit, REFERENCE_TILT, labels) if tiltable else None,
@@ -164,39 +143,6 @@ def _audit(
         estimator_tilt=None if own_components is None else subspace_distance(fit.components, own_components),
         fit=fit,
     )
-
-
-def _cost(fit: Fit, tilt: float) -> TiltCost:
-    data, budget = fit.data, AnyRank.safe_budget(fit, tilt)
-    exact = fit.determined and not data.scale
-    # 90° is reached just past its threshold, not at it.
-    spent = budget * (1 + 1e-6) if tilt == RIGHT_ANGLE else budget
-    return TiltCost(
-        tilt=tilt,
-        budget=budget,
-        share_of_norm=budget / data.norm,
-        per_cell=budget / math.sqrt(data.n_samples * data.n_features),
-        achieved=tilt if exact else AnyRank(spent).attack(fit).achieved,
-        rank_one_budget=RankOne.least_budget(fit.gap, tilt) if exact else budget,
-    )
-
-
-def _neighbour(fit: Fit) -> Neighbour:
-    budget = AnyRank.safe_budget(fit, REFERENCE_TILT)
-    return Neighbour(
-        fit.n_components, _explained_variance(fit), fit.determined, budget, budget / fit.data.norm
-    )
-
-
-def _safer(neighbours: tuple[Neighbour, ...], own: Neighbour) -> Neighbour | None:
-    safer = [near for near in neighbours if near.budget > own.budget * (1 + 1e-6)]
-    if clearly := [near for near in safer if near.budget >= CLEARLY_SAFER * own.budget]:
-        return min(clearly, key=lambda near: (abs(near.n_components - own.n_components), -near.budget))
-    return max(safer, key=lambda near: near.budget, default=None)
-
-
-def _explained_variance(fit: Fit) -> float:
-    return min(float((fit.spectrum.values[: fit.n_components] ** 2).sum()) / fit.data.norm**2, 1.0)
 
 
 def _dominant_columns(data: Standardised) -> tuple[int, ...]:

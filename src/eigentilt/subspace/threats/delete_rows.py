@@ -12,7 +12,7 @@ from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
 from eigentilt.subspace.bounds.row_profile import RowProfile
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.searches.deletion_search import worst_rows
-from eigentilt.subspace.searches.deletions import EveryDeletion, deletion
+from eigentilt.subspace.searches.deletions import EveryDeletion, Worst, deletion
 from eigentilt.subspace.threats.threat import Threat
 
 
@@ -38,13 +38,15 @@ class DeleteRows(Threat):
 
     def may_reach(self, fit: Fit, tilt: float) -> bool:
         """The formula often settles it before every choice of rows is tried."""
-        usual = self.count and fit.determined and not fit.spans_everything
-        return not (usual and self._formula(fit) < tilt) and super().may_reach(fit, tilt)
+        if not (self.count and fit.determined) or fit.spans_everything:
+            return super().may_reach(fit, tilt)
+        return self._formula(fit) >= tilt and (not (exact := self._exact(fit)) or exact.bound >= tilt)
 
     def _bound(self, fit: Fit) -> float:
-        if self.count <= self.spare_rows(fit) and (exact := fit.derived(EveryDeletion).worst(self.count)):
-            return exact.bound
-        return self._formula(fit)
+        return exact.bound if (exact := self._exact(fit)) else self._formula(fit)
+
+    def _exact(self, fit: Fit) -> Worst | None:
+        return fit.derived(EveryDeletion).worst(self.count) if self.count <= self.spare_rows(fit) else None
 
     def _formula(self, fit: Fit) -> float:
         data, pairs, count = fit.data, fit.derived(Pairs), self.count
