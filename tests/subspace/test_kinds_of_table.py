@@ -33,12 +33,12 @@ THREATS = [
 def all_are_large(monkeypatch):
     """Small tables take the routes of large ones, in several blocks."""
     limits = {
-        "passes.LARGE_CELLS": 100,
-        "passes.VERY_WIDE_CELLS": 100,
-        "blocks.CELLS_PER_BLOCK": 2**11,
-        "cell_search.CELLS_TO_REFIT": 1,
-        "exposure.MOST_CELLS_TO_SEARCH": 1,
-        "deletions.MOST_CHOICES": 1,
+        "matrices.passes.LARGE_CELLS": 100,
+        "matrices.passes.VERY_WIDE_CELLS": 100,
+        "matrices.blocks.CELLS_PER_BLOCK": 2**11,
+        "searches.cell_search.CELLS_TO_REFIT": 1,
+        "findings.exposure.MOST_CELLS_TO_SEARCH": 1,
+        "searches.deletions.MOST_CHOICES": 1,
     }
     for name, limit in limits.items():
         monkeypatch.setattr(f"eigentilt.subspace.{name}", limit)
