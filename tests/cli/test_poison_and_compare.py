@@ -126,6 +126,15 @@ def test_names_stay_text_in_a_spreadsheet(eigentilt, tmp_path):
     assert json.loads(compared.out)["columns"] == list(frame.columns)
 
 
+def test_columns_without_names_are_never_paired_one_off(eigentilt, tmp_path):
+    np.savetxt(tmp_path / "a.txt", X), np.savetxt(tmp_path / "counted.txt", np.c_[np.arange(len(X)), X])
+    np.savetxt(tmp_path / "named.txt", X, header=" ".join("abcdefgh"[: X.shape[1]]))
+    options = "-k", 1, "--resamples", 0, "--json"
+    assert "no names" in eigentilt("compare", tmp_path / "a.txt", tmp_path / "counted.txt", *options).err
+    same = eigentilt("compare", tmp_path / "named.txt", tmp_path / "counted.txt", *options)
+    assert json.loads(same.out)["angles_deg"] == pytest.approx([0], abs=1e-6)
+
+
 def test_tables_without_names_must_be_equally_wide(eigentilt, tmp_path):
     np.savetxt(tmp_path / "a.txt", X), np.savetxt(tmp_path / "b.txt", X[:, :3])
     assert "no names to match" in eigentilt("compare", tmp_path / "a.txt", tmp_path / "b.txt", "-k", 1).err

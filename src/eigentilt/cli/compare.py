@@ -6,7 +6,6 @@ from typing import Annotated
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import print_groups, print_result
-from eigentilt.errors import InputError
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.comparison import comparison_text
 from eigentilt.report.numbers import counted
@@ -40,8 +39,6 @@ def compare(
         Write one JSON object.
     """
     first, second = options.read(a), options.read(b)
-    if len(first.columns) != len(second.columns) and not all(table.is_named for table in (first, second)):
-        raise InputError(f"{a} and {b} differ in their number of columns, with no names to match.")
     labels = first.labels, second.labels
     with cores_for(first.values):
         result = compare_values(

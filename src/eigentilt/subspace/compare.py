@@ -67,16 +67,20 @@ def compare(
     """Fit both tables, each with its own scaler. A is the reference. Named columns are matched by name."""
     A, B = numeric_part(A)[0], numeric_part(B)[0]
     tables = [matrix_of(A, "A"), matrix_of(B, "B")]
-    by_name = labels is not None or (hasattr(A, "columns") and hasattr(B, "columns"))
     labels = labels or (Labels.of(A), Labels.of(B))
     names = [
         [own.column(place) for place in range(table.shape[1])]
         for own, table in zip(labels, tables, strict=True)
     ]
-    if not by_name and len(names[0]) != len(names[1]):
-        raise InputError(f"A has {len(names[0])} columns and B has {len(names[1])}, with no names to match.")
+    n_named = sum(own.is_named for own in labels)
+    # Without names, a column that one side left out would shift the others.
+    if n_named < 2 and (len(names[0]) != len(names[1]) if n_named else names[0] != names[1]):
+        raise InputError(
+            f"The tables' {len(names[0]):,} and {len(names[1]):,} columns of numbers are not in the same "
+            "places, with no names to match."
+        )
     shared, unmatched = names[0], list[str]()
-    if by_name and names[0] != names[1]:
+    if n_named == 2 and names[0] != names[1]:
         shared, unmatched = _matched(*names)
         places = [{name: place for place, name in enumerate(own)} for own in names]
         tables = [

@@ -54,13 +54,9 @@ class Table:
     """The values before missing cells got their means."""
 
     @property
-    def is_named(self) -> bool:
-        """Whether the columns go by more than their positions."""
-        return self.origin.source.layout.has_header or not all(map(str.isdecimal, self.columns))
-
-    @property
     def labels(self) -> Labels:
-        return Labels(self._row_labels, self.columns.__getitem__)
+        is_named = self.origin.source.layout.has_header or not all(map(str.isdecimal, self.columns))
+        return Labels(self._row_labels, self.columns.__getitem__, is_named)
 
     @cached_property
     def all_rows(self) -> Rows:

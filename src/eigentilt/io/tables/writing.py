@@ -39,7 +39,7 @@ def rewritten(table: Table, values: Array, deleted: Sequence[int], out: Path, en
 
 
 def _as_matrix(table: Table, values: Array, kind: str) -> bytes:
-    if table.left_out or table.is_named:
+    if table.left_out or table.labels.is_named:
         raise InputError(f"a .{kind} file would lose its names or its other columns. Write CSV or Parquet.")
     file, values = io.BytesIO(), values.T if table.origin.transposed else values
     if kind == "npy":

@@ -10,6 +10,8 @@ class Labels:
     rows: Callable[[Sequence[int]], list[str]]
     """For many positions at once, since the names may be on disk or on a cluster."""
     column: Callable[[int], str]
+    is_named: bool
+    """Whether the columns go by more than their positions."""
 
     def row(self, position: int) -> str:
         return self.rows([position])[0]
@@ -22,6 +24,7 @@ class Labels:
         return cls(
             lambda places: [str(rows[place] if hasattr(rows, "__getitem__") else place) for place in places],
             str if columns is None else lambda place: str(columns[place]),
+            is_named=columns is not None,
         )
 
 
