@@ -73,7 +73,7 @@ def _which_pca(audit: Audit, table: Table) -> Iterator[str]:
 def _answer(audit: Audit) -> str:
     """Whether k holds. Only chance has a natural size, so that decides; an adversary's is for the user."""
     k, tilt, noise = f"k = {audit.n_components}", degrees(REFERENCE_TILT), audit.noise
-    instead = f" Try k = {audit.safer.n_components}, which is harder to tilt." if audit.safer else ""
+    instead = f" k = {audit.safer.n_components} is harder to tilt: audit it next." if audit.safer else ""
     if not audit.costs:
         return f"{k} holds, but reduces nothing."
     if not audit.determined:

@@ -1,5 +1,6 @@
 """A workbook's sheet as a source of cells. It becomes text, so that one set of rules finds the data."""
 
+import logging
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from eigentilt.errors import InputError
 from eigentilt.io.tables.delimited import delimited_source
 from eigentilt.io.tables.formats import opened
 from eigentilt.io.tables.source import Source, chosen_sheet
+
+logging.getLogger("calamine").addHandler(logging.NullHandler())  # it warns of every sheet that is a chart
 
 
 def workbook_source(path: Path, sheet: str | None, header: bool | None) -> Source:
