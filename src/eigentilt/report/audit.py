@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from eigentilt.io.tables import Table
 from eigentilt.report import certificate, exposure
 from eigentilt.report.numbers import degrees
 from eigentilt.report.page import chart, colour, figure_uri, render
-from eigentilt.subspace.audit import REFERENCE_TILT, Audit
+from eigentilt.subspace.audit import Audit
+from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.curves import Curve, Picture, before_and_after, safe_budgets, tilt_curves
 from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell
 from eigentilt.subspace.tilt import Tilt, tilt_of
@@ -58,10 +59,9 @@ def _spectrum(audit: Audit) -> Iterator[str]:
 
     figure, axes = chart(5.4, 2.8)
     ranks = np.arange(1, len(shares) + 1)
-    axes.bar(ranks, shares, color=[colour(1) if rank == k else GREY for rank in ranks])
-    axes.set(xlabel="k", ylabel="Share of the data's norm")
+    axes.bar(ranks, 100 * np.array(shares), color=[colour(1) if rank == k else GREY for rank in ranks])
+    axes.set(xlabel="k", ylabel="% of the data's norm")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     yield figure_uri(figure)
 
 

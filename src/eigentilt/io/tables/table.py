@@ -54,13 +54,9 @@ class Table:
     """The values before missing cells got their means."""
 
     @property
-    def is_named(self) -> bool:
-        """Whether the columns go by more than their positions."""
-        return self.origin.source.layout.has_header or not all(map(str.isdecimal, self.columns))
-
-    @property
     def labels(self) -> Labels:
-        return Labels(self._row_labels, self.columns.__getitem__)
+        is_named = self.origin.source.layout.has_header or not all(map(str.isdecimal, self.columns))
+        return Labels(self._row_labels, self.columns.__getitem__, is_named)
 
     @cached_property
     def all_rows(self) -> Rows:
@@ -121,7 +117,9 @@ class Table:
         return replace(self, values=values, rows=lambda rows: self.rows(values.origins(rows)))
 
     def in_memory(self) -> "Table":
-        return replace(self, values=self.values[ALL, ALL])
+        """Refits take rows out of a wide table, which is slow unless each row lies together."""
+        values, (length, width) = self.values[ALL, ALL], self.values.shape
+        return replace(self, values=np.ascontiguousarray(values) if length < width else values)
 
     def column_position(self, name: str) -> int:
         if self.columns.count(name) != 1:
