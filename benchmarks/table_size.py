@@ -8,13 +8,12 @@ the file and fits a PCA. The sparse case leaves out the bootstrap, which is twen
 """
 
 import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from processes import measured
 
 K, STEP = 10, 2**22
 CASES = {  # rows, columns, rounds, whether the peer runs
@@ -55,17 +54,6 @@ def write_sparse(path, n_samples, n_features):
     rows = np.arange(n_samples).repeat(20)
     words = (n_features ** np.random.default_rng(0).random(len(rows))).astype(int)
     sparse.save_npz(path, sparse.csr_array((np.ones(len(rows)), (rows, words)), (n_samples, n_features)))
-
-
-def measured(command):
-    """Seconds on the clock, seconds of CPU, and the peak resident memory in MB."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
 
 
 def row_for(case, folder):

@@ -1,17 +1,26 @@
 """Adversarial robustness through principal components. The image half is `eigentilt.vision`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from eigentilt.errors import EigentiltError, InputError
-from eigentilt.subspace.angles import subspace_distance
-from eigentilt.subspace.audit import Audit, audit
-from eigentilt.subspace.compare import Comparison, compare
-from eigentilt.subspace.least_budget import LeastBudget, least_budget
-from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell, RankOne
-from eigentilt.subspace.tilt import Tilt, worst_tilt
 
 if TYPE_CHECKING:
+    from eigentilt.subspace.angles import subspace_distance
+    from eigentilt.subspace.audit import Audit, audit
+    from eigentilt.subspace.compare import Comparison, compare
+    from eigentilt.subspace.least_budget import LeastBudget, least_budget
     from eigentilt.subspace.robust import RobustPCA
+    from eigentilt.subspace.threats import (
+        AnyRank,
+        DeleteRows,
+        EditColumns,
+        EditRow,
+        InsertRows,
+        PerCell,
+        RankOne,
+    )
+    from eigentilt.subspace.tilt import Tilt, worst_tilt
 
 __all__ = [
     "AnyRank",
@@ -34,12 +43,18 @@ __all__ = [
     "subspace_distance",
     "worst_tilt",
 ]
+# In the order in which they are searched. scikit-learn takes a second to import, so its user comes last.
+_MODULES = ("angles", "threats", "tilt", "least_budget", "audit", "compare", "robust")
 
 
 def __getattr__(name: str) -> object:
-    """scikit-learn takes a second to import, and nothing else here needs it."""
-    if name == "RobustPCA":
-        from eigentilt.subspace.robust import RobustPCA
-
-        return RobustPCA
+    """Names load on first use, so that `eigentilt --help` need not wait for NumPy."""
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"eigentilt.subspace.{module}"), name, None):
+            globals()[name] = found
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

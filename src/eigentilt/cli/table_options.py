@@ -1,5 +1,6 @@
 """The options that the table commands share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -15,13 +16,9 @@ from eigentilt.subspace import threats
 
 K = Parameter(name=["--n-components", "-k"])
 THREATS: dict[str, Any] = {
-    "rank-one": threats.RankOne,
-    "any-rank": threats.AnyRank,
-    "insert-rows": threats.InsertRows,
-    "delete-rows": threats.DeleteRows,
-    "edit-row": threats.EditRow,
-    "edit-columns": threats.EditColumns,
-    "per-cell": threats.PerCell,
+    re.sub(r"\B([A-Z])", r"-\1", name).lower(): getattr(threats, name)
+    for name in threats.__all__
+    if name != "Threat"
 }
 
 

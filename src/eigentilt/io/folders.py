@@ -1,7 +1,6 @@
 """From the files and folders that a user names to the image files in them."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from PIL import Image
 from pillow_heif import register_heif_opener
 
 from eigentilt.errors import InputError
+from eigentilt.io.walking import files_below
 
 register_heif_opener()
 
@@ -39,7 +39,7 @@ def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
         if not path.is_dir():
             images.setdefault(path.absolute(), ImageFile(path, Path(path.name)))
             continue
-        inside = {file: _is_picture(file) for file in _files_below(path)}
+        inside = {file: _is_picture(file) for file in files_below(path)}
         if not any(inside.values()):
             raise InputError(f"{path}: the folder has no images.")
         for file, is_picture in inside.items():
@@ -52,20 +52,6 @@ def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
             f"{paths[0]}: there is no such file or folder." if paths else "No images were named."
         )
     return list(images.values()), others
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: can't be read ({error.strerror}).") from error
-
-    seen = set()
-    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(root).resolve()) in seen:  # a link back to a folder already walked
-            folders.clear()
-            continue
-        seen.add(real)
-        folders.sort()
-        yield from (Path(root, name) for name in sorted(files))
 
 
 def _is_picture(file: Path) -> bool:

@@ -10,7 +10,16 @@ from eigentilt.subspace.audit import Audit
 from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.exposure import Exposure, Risk
 from eigentilt.subspace.matrices.labels import Influence
-from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell, Threat
+from eigentilt.subspace.threats import (
+    AnyRank,
+    DeleteRows,
+    EditColumns,
+    EditRow,
+    InsertRows,
+    PerCell,
+    RankOne,
+    Threat,
+)
 from eigentilt.subspace.tilt import Tilt
 
 NAMED = 3
@@ -85,7 +94,11 @@ def described(threat: Threat, table: Table) -> str:
             return (
                 f"errors of {'' if isinstance(tolerance, float) else 'up to '}{threat.size:.4g} in every cell"
             )
-    return f"a change of norm {threat.size:.4g}{'' if isinstance(threat, AnyRank) else ' and rank one'}"
+        case AnyRank(budget):
+            return f"a change of norm {budget:.4g}"
+        case RankOne(budget):
+            return f"a change of norm {budget:.4g} and rank one"
+    return repr(threat)
 
 
 def under_threat(tilt: Tilt, table: Table) -> str:

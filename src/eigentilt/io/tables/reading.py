@@ -31,7 +31,7 @@ WIDE_CELLS = 2**25  # passes over a wide table go by columns, which an array ser
 
 
 def read_table(
-    path: Path,
+    path: str | Path,
     *,
     exclude: Sequence[str] = (),
     transpose: bool = False,
@@ -44,6 +44,7 @@ def read_table(
     store: Callable[[], Store] = Shelf,
 ) -> Table:
     """Read any format of docs/inputs.md. The options are those of `eigentilt audit`."""
+    path = Path(path)
     try:
         source = _source(path, header, encoding, sheet)
         if isinstance(source, Sparse):
