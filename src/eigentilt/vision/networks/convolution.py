@@ -10,15 +10,18 @@ MOST_SHAPES = 4  # packed copies of its weights that a layer keeps
 
 
 class PackedWeights:
-    """The best weight layout depends on the input's shape, and a wrong one is redone on every call."""
+    """The best weight layout depends on the input's shape and the count of threads.
+
+    A wrong one is redone on every call, which doubles the time.
+    """
 
     def __init__(self, weight: Tensor, geometry: tuple[Any, ...]) -> None:
         pack = torch.ops.mkldnn._reorder_convolution_weight
-        self._packed = lru_cache(MOST_SHAPES)(lambda shape: pack(weight, *geometry, shape))
+        self._packed = lru_cache(MOST_SHAPES)(lambda shape, threads: pack(weight, *geometry, shape))
 
     def for_shape(self, shape: torch.Size) -> Any:
         """Batches of two or more share a copy, since an attack's batch shrinks through every size."""
-        return self._packed((1 if shape[0] == 1 else 4, *shape[1:]))
+        return self._packed((1 if shape[0] == 1 else 4, *shape[1:]), torch.get_num_threads())
 
 
 class FusedConvolution(nn.Module):
