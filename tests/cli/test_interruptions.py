@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 from PIL import Image
@@ -22,7 +23,9 @@ def interrupted(clean, capsys):
             run([command, *map(str, (*images, black, *options)), *MODEL])
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
-    return call
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    yield call
+    signal.signal(signal.SIGINT, inherited)
 
 
 def listed_and_present(folder):

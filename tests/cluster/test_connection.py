@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 
+import dask.array
 import pytest
 from distributed import LocalCluster
 
@@ -20,6 +21,7 @@ def test_an_address_where_nothing_listens():
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(ClusterError, match="no Dask scheduler answers"), connected(address, patience=0.2):
             pass
+    assert dask.array.ones(3).sum().compute() == 3
 
 
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1:1", "127.0.0.1:port"])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from eigentilt.errors import EigentiltError, needs_extra
 
 with needs_extra("cluster"):
+    import dask.config
     from distributed import Client, KilledWorker
     from distributed.client import ClosedClientError
     from distributed.comm.core import CommClosedError
@@ -21,9 +22,11 @@ def connected(address: str, *, patience: float = 10) -> Iterator[Client]:
     """A client, which is Dask's default one inside the block. `patience` is in seconds."""
     if not address.strip():  # Dask would read it as any free port
         raise ClusterError("The scheduler's address is empty. It looks like tcp://host:8786.")
+    before = dask.config.get("scheduler", None)
     try:
         client = Client(address, timeout=patience)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        dask.config.set(scheduler=before)  # a client makes itself the default even if it fails to connect
         raise ClusterError(
             f"{address}: no Dask scheduler answers there ({error}). An address looks like tcp://host:8786."
         ) from error
