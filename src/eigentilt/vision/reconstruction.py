@@ -11,12 +11,14 @@ from torch.nn import functional
 from eigentilt.errors import InputError
 from eigentilt.vision.tensors import as_images
 
+STRIP = 64  # rows of a Gram matrix that are computed together
+
 
 def reconstruct_rows(images: Tensor, rank: int) -> Tensor:
     """Row PCA as in Jere et al.: rows are the samples, the mean row is removed, the result is clipped."""
     images = as_images(images)
     mean, centred = _centred_rows(images)
-    kept = _Projector.apply(centred @ centred.mT, _checked_rank(rank)) @ centred
+    kept = _Projection.apply(centred, _checked_rank(rank))
     return _as_pixels(kept + mean, images.shape[1])
 
 
@@ -42,38 +44,51 @@ def reconstruct_patches(images: Tensor, rank: int, size: int = 8, stride: int = 
     windows = padded.unfold(2, size, stride).unfold(3, size, stride)
     patches = windows.permute(0, 1, 4, 5, 2, 3).flatten(1, 3).flatten(2)  # one in each column
     mean = patches.mean(dim=2, keepdim=True)
-    centred = patches - mean
-    projector = _Projector.apply((centred @ centred.mT).double(), _checked_rank(rank)).float()
-    rebuilt, canvas = torch.baddbmm(mean, projector, centred), tuple(padded.shape[2:])
-    overlaps = functional.fold(torch.ones_like(patches[:1, : size * size]), canvas, size, stride=stride)
-    return (functional.fold(rebuilt, canvas, size, stride=stride) / overlaps)[..., :height, :width].clamp(
-        0, 1
-    )
+    rebuilt = _Projection.apply(patches - mean, _checked_rank(rank)).add_(mean)
+    sums = functional.fold(rebuilt, tuple(padded.shape[2:]), size, stride=stride)
+    down, across = (_overlaps(side, size, stride).to(sums) for side in padded.shape[2:])
+    return (sums / down.outer(across))[..., :height, :width].clamp(0, 1)
 
 
-class _Projector(torch.autograd.Function):
-    """The projector onto a Gram matrix's leading eigenvectors.
+def _overlaps(length: int, size: int, stride: int) -> Tensor:
+    """How many patches cover each place along one side."""
+    return torch.arange(length).unfold(0, size, stride).flatten().bincount()
+
+
+class _Projection(torch.autograd.Function):
+    """Columns, projected onto the leading eigenvectors of the rows' Gram matrix.
 
     The gradient of `eigh` itself divides by every gap, and flat regions of a picture make many of them
     zero. The projector's needs only the gaps across the cut.
     """
 
     @staticmethod
-    def forward(context: Any, gram: Tensor, rank: int) -> Tensor:
-        values, vectors = torch.linalg.eigh(gram)
-        context.save_for_backward(values, vectors)
-        context.cut = max(gram.shape[-1] - rank, 0)
+    def forward(context: Any, centred: Tensor, rank: int) -> Tensor:
+        values, vectors = torch.linalg.eigh(_gram(centred))
+        context.save_for_backward(centred, values, vectors)
+        context.cut = max(centred.shape[1] - rank, 0)
         kept: Tensor = vectors[..., context.cut :]
-        return kept @ kept.mT
+        return kept @ (kept.mT @ centred)
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        (values, vectors), cut = context.saved_tensors, context.cut
+        (centred, values, vectors), cut = context.saved_tensors, context.cut
         dropped, kept = vectors[..., :cut], vectors[..., cut:]
         gaps = values[..., None, cut:] - values[..., :cut, None]
-        inverse_gaps = torch.where(gaps > 1e-12 * values[..., -1:, None].abs(), 1 / gaps, 0)
-        across: Tensor = dropped.mT @ (upstream + upstream.mT) @ kept
-        return dropped @ (across * inverse_gaps) @ kept.mT, None
+        resolved = gaps > torch.finfo(gaps.dtype).eps * values[..., -1:, None].abs()
+        at_projector = upstream @ centred.mT
+        across = dropped.mT @ (at_projector + at_projector.mT) @ kept
+        at_gram = dropped @ torch.where(resolved, across / gaps, 0) @ kept.mT
+        return kept @ (kept.mT @ upstream) + (at_gram + at_gram.mT) @ centred, None
+
+
+def _gram(rows: Tensor) -> Tensor:
+    """Its lower triangle, which is all that `eigh` reads."""
+    gram = rows.new_zeros(len(rows), rows.shape[1], rows.shape[1])
+    for start in range(0, rows.shape[1], STRIP):
+        end = start + STRIP
+        gram[:, start:end, :end] = rows[:, start:end] @ rows[:, :end].mT
+    return gram
 
 
 def _centred_rows(images: Tensor) -> tuple[Tensor, Tensor]:
