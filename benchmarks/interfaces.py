@@ -30,6 +30,7 @@ with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as 
 
 
 def write_tables(folder):
+    import numpy as np
     import polars as pl
 
     (folder / "parts").mkdir()
@@ -39,7 +40,10 @@ def write_tables(folder):
         table.sample(fraction=0.9, seed=0).write_csv(folder / f"{name}-2.csv")
     pl.read_csv(folder / "small.csv").write_excel(folder / "small.xlsx")
     for part in range(8):
-        table.write_parquet(folder / "parts" / f"{part}.parquet")
+        noise = np.random.default_rng(part).normal(0, 0.5, table.shape)  # so that no row repeats
+        pl.DataFrame(table.to_numpy() + noise, orient="row").write_parquet(
+            folder / "parts" / f"{part}.parquet"
+        )
 
 
 @contextmanager
