@@ -6,9 +6,11 @@ from collections import Counter
 import pytest
 from distributed import Client
 from PIL import Image
+from toys import pictures
 
 from eigentilt.cluster.connection import ClusterError, connected
 from eigentilt.cluster.images import _on_worker
+from eigentilt.io.images import write_png
 
 LINEAR = ["--model", "own_models:linear", "--size", 24]
 
@@ -23,7 +25,9 @@ def same(first, second):
 
 def test_scan_gives_what_one_machine_gives(eigentilt, scheduler, clean, monkeypatch):
     monkeypatch.chdir(clean.parent)  # the workers have a folder of their own
-    eigentilt("calibrate", "clean", "--out", "d.json", *LINEAR)
+    for number, image in enumerate(pictures(30, seed=1)):  # an image would tie with its own stored score
+        write_png(clean.parent / "others" / f"{number}.png", image)
+    eigentilt("calibrate", "others", "--out", "d.json", *LINEAR)
     (clean / "15-broken.png").write_text("no picture")
     command = ["scan", "clean", "--detector", "d.json", "--model", "own_models:linear", "--json"]
     here, there = eigentilt(*command), eigentilt(*command, "--scheduler", scheduler)
