@@ -40,7 +40,7 @@ def write_tables(folder):
         table.sample(fraction=0.9, seed=0).write_csv(folder / f"{name}-2.csv")
     pl.read_csv(folder / "small.csv").write_excel(folder / "small.xlsx")
     for part in range(8):
-        noise = np.random.default_rng(part).normal(0, 0.5, table.shape)  # so that no row repeats
+        noise = np.random.default_rng(part).normal(0, 0.5, table.shape)
         pl.DataFrame(table.to_numpy() + noise, orient="row").write_parquet(
             folder / "parts" / f"{part}.parquet"
         )
