@@ -31,8 +31,7 @@ def classifier_of(loaded: Classifier | Detector) -> Classifier:
 
 
 def identity_of(model: Classifier) -> Identity:
-    preprocessing = preprocessing_of(model)
-    return model.identity((preprocessing.channels, *preprocessing.size))
+    return model.identity(preprocessing_of(model).shape)
 
 
 def require_identity(model: Classifier, expected: Identity) -> None:

@@ -130,7 +130,7 @@ def _require_fit(model: Classifier, preprocessing: Preprocessing) -> None:
             f"The images have {preprocessing.channels} channel(s), but the mean is {model.mean} and the std "
             f"{model.std}. State one number for each, or one for each channel."
         )
-    classes = model(fixed_pattern((preprocessing.channels, *preprocessing.size))).shape[1]
+    classes = model(fixed_pattern(preprocessing.shape)).shape[1]
     if model.class_names is not None and len(model.class_names) != classes:
         raise ModelError(
             f'"{model.name}" has {classes:,} classes, but {len(model.class_names):,} class names were given.'

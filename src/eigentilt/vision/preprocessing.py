@@ -41,6 +41,11 @@ class Preprocessing:
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of the images that it gives."""
+        return (self.channels, *self.size)
+
     def __call__(self, picture: Image.Image) -> Tensor:
         """C × H × W in [0, 1], on the 8-bit grid."""
         height, width = self.size

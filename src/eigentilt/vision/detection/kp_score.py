@@ -81,7 +81,7 @@ class KPScorer:
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         """k is a count, so these have no gradient."""
-        return torch.tensor([self.score(kp_features(model, image)) for image in images])
+        return torch.tensor([reading.score for reading in self.read(model, witness, images)])
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
         """The reconstructions that a report shows."""

@@ -63,7 +63,7 @@ class Views:
 def shape_for(witness: Classifier, shape: tuple[int, ...]) -> tuple[int, ...]:
     """What images of this shape become on their way to the witness."""
     own = witness.preprocessing
-    return shape if own is None else (own.channels, *own.size)
+    return shape if own is None else own.shape
 
 
 def shown_to(witness: Classifier, images: Tensor) -> Tensor:
