@@ -40,7 +40,7 @@ def turned_with_exif():
         ("grey.png", Image.fromarray(GREY[..., 0]), {}, GREY),
         ("deep.png", Image.fromarray(GREY[..., 0].astype(np.uint16) * 257), {}, GREY),
         ("float.tif", Image.fromarray(GREY[..., 0].astype(np.float32) / 255), {}, GREY),
-        ("palette.gif", Image.fromarray(GREY).quantize(256), {}, GREY),
+        ("palette.gif", Image.fromarray(GREY).quantize(256, Image.Quantize.MEDIANCUT), {}, GREY),
         ("cmyk.tif", Image.fromarray(PIXELS).convert("CMYK"), {}, PIXELS),
         ("opaque.png", Image.fromarray(PIXELS).convert("RGBA"), {}, PIXELS),
         ("clear.png", Image.fromarray(np.dstack([PIXELS, 0 * GREY[..., 0]])), {}, np.full((16, 16, 3), 255)),
