@@ -4,10 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from eigentilt.cli.imports import importing
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note
 from eigentilt.errors import EigentiltError
 
@@ -35,6 +37,9 @@ def run(arguments: Sequence[str]) -> int:
     for place, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"eigentilt.cli.{name}:{name}", name=name, help=summary, sort_key=place)
     try:
+        if arguments and arguments[0] in COMMANDS:
+            with importing():
+                import_module(f"eigentilt.cli.{arguments[0]}")
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated
 
+from eigentilt.cli.imports import importing
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
 from eigentilt.cli.terminal import GATE_FAILED, print_groups, print_result
@@ -71,7 +72,8 @@ def audit(
             passed = bool(tilt.bound <= math.radians(max_tilt))
             gate = certificate.gate(tilt, max_tilt, passed)
         if report:
-            from eigentilt.report.audit import audit_page
+            with importing():
+                from eigentilt.report.audit import audit_page
 
             write_whole(report, audit_page(result, contents, tilt, gate).encode())
         if json:

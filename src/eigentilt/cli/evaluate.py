@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from eigentilt.cli.image_files import clean_files, image_files
 from eigentilt.cli.image_run import Reader
+from eigentilt.cli.imports import importing
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_STAND_IN,
@@ -68,11 +69,12 @@ def evaluate(
     """
     files = clean_files(images, attacked)
     elsewhere = {name: image_files([path]) for name, path in _by_name(attacked or []).items()}
-    from eigentilt import vision
-    from eigentilt.io.evaluation_results import results_of
-    from eigentilt.io.evaluations import REPORT, EvaluationFolder
-    from eigentilt.io.labels import read_labels
-    from eigentilt.report.evaluation import evaluation_page
+    with importing():
+        from eigentilt import vision
+        from eigentilt.io.evaluation_results import results_of
+        from eigentilt.io.evaluations import REPORT, EvaluationFolder
+        from eigentilt.io.labels import read_labels
+        from eigentilt.report.evaluation import evaluation_page
 
     attacks, folder = _chosen(suite), EvaluationFolder(out)
     true_classes = None if labels is None else read_labels(labels, [file.path for file in files])

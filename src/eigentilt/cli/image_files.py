@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from eigentilt.cli.imports import importing
 from eigentilt.cli.terminal import note, quieten_libraries
 from eigentilt.errors import InputError, listed, needs_extra
 from eigentilt.report.numbers import counted
@@ -16,7 +17,7 @@ if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths
 def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
     """The first step of every image command."""
     quieten_libraries()
-    with needs_extra("vision"):
+    with needs_extra("vision"), importing():
         from eigentilt.io.folders import find_images
 
         files, others = find_images(paths)

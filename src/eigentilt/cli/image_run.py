@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from eigentilt.cli.imports import importing
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError, needs_extra
@@ -43,7 +44,7 @@ class Runner(Generic[Loaded]):
         if self._scheduler is None:
             yield from _with_files(files, (results_of(batch, self.loaded, work) for batch in batches), doing)
             return
-        with needs_extra("cluster"):
+        with needs_extra("cluster"), importing():
             from eigentilt.cluster.connection import connected
             from eigentilt.cluster.images import spread
         with connected(self._scheduler) as client:

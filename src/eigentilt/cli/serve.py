@@ -9,6 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from eigentilt.cli.imports import importing
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_WITNESS,
@@ -53,7 +54,7 @@ def serve(
 
     listener = listen(host, port, token and token.strip())  # first, since loading the model takes seconds
     with listener.socket:
-        with needs_extra("serve"):
+        with needs_extra("serve"), importing():
             from eigentilt.service.server import Service
 
         screen = detector_spec(detector, model, witness).load()
