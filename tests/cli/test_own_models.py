@@ -13,6 +13,8 @@ from safetensors.torch import save_file, save_model
 from torchvision import transforms
 from toys import linear_network, pictures
 
+from eigentilt import vision
+
 IN_ORDER_OF_NAME = pictures(30)[sorted(range(30), key=lambda number: f"{number}.png")]
 
 
@@ -227,3 +229,9 @@ def test_help_needs_no_pytorch():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert (result.returncode, "--weights" in result.stdout) == (0, True)
+
+
+def test_weights_in_the_cache_are_loaded_without_asking_the_hub(monkeypatch):
+    expected = timm.create_model("resnet18.a1_in1k", pretrained=True).fc.weight
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", None)
+    assert vision.load_classifier("resnet18.a1_in1k").module.fc.weight.equal(expected)

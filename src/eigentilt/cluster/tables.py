@@ -8,7 +8,7 @@ from eigentilt.cluster.connection import connected
 from eigentilt.errors import InputError
 from eigentilt.io.tables.formats import format_of
 from eigentilt.io.tables.shelf import Part, Store, Summary
-from eigentilt.subspace.matrices.chunks import Chunks
+from eigentilt.subspace.matrices.chunks import Chunks, on_worker
 
 
 class _Spread(Chunks):
@@ -17,7 +17,7 @@ class _Spread(Chunks):
         from dask.base import compute, persist
         from dask.delayed import delayed
 
-        read = [delayed(task, pure=False, nout=2)() for task in tasks]
+        read = [delayed(on_worker(task), pure=False, nout=2)() for task in tasks]
         kept = persist(*(each[0] for each in read), *(each[1] for each in read))  # type: ignore[no-untyped-call]
         self._parts = kept[: len(read)]
         yield from compute(*kept[len(read) :])  # type: ignore[no-untyped-call]

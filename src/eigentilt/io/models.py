@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from huggingface_hub import constants as hub_settings
 from torch import nn
 
@@ -15,7 +14,7 @@ from eigentilt.io.model_code import imported_model, names_code
 from eigentilt.io.model_weights import WITH, model_with_weights
 from eigentilt.vision import Classifier, Preprocessing, load_classifier
 from eigentilt.vision.networks.devices import chosen_device
-from eigentilt.vision.networks.identity import Identity, fixed_pattern
+from eigentilt.vision.networks.identity import Identity
 from eigentilt.vision.networks.pretrained import is_timm_model
 
 DEFAULT_MODEL = "resnet50.tv_in1k"
@@ -122,7 +121,6 @@ def _switch_off_telemetry() -> None:
     hub_settings.HF_HUB_DISABLE_TELEMETRY = True  # it read the variable when timm was imported
 
 
-@torch.no_grad()
 def _require_fit(model: Classifier, preprocessing: Preprocessing) -> None:
     """One pass now, so that a wrong setting stops the command before it has written anything."""
     if {len(model.mean), len(model.std)} - {1, preprocessing.channels}:
@@ -130,7 +128,7 @@ def _require_fit(model: Classifier, preprocessing: Preprocessing) -> None:
             f"The images have {preprocessing.channels} channel(s), but the mean is {model.mean} and the std "
             f"{model.std}. State one number for each, or one for each channel."
         )
-    classes = model(fixed_pattern(preprocessing.shape)).shape[1]
+    classes = len(model.response(preprocessing.shape))
     if model.class_names is not None and len(model.class_names) != classes:
         raise ModelError(
             f'"{model.name}" has {classes:,} classes, but {len(model.class_names):,} class names were given.'

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eigentilt.heap import keep_freed_memory
 from eigentilt.subspace.matrices.arrays import as_matrix
 from eigentilt.subspace.matrices.passes import Merge, Result, merged
 from eigentilt.subspace.matrices.stacked import Stacked
@@ -25,13 +26,23 @@ class Chunks:
     def run(self, tasks: Mapping[int, Callable[[Any], Result | None]], merge: Merge[Result]) -> Result | None:
         from dask.delayed import delayed
 
-        results = [delayed(task, pure=False)(self._parts[at]) for at, task in tasks.items()]
+        results = [delayed(on_worker(task), pure=False)(self._parts[at]) for at, task in tasks.items()]
         join = delayed(partial(_merged_copies, merge), pure=False)
         while len(results) > 1:
             results = [
                 join(results[at : at + MERGED_AT_ONCE]) for at in range(0, len(results), MERGED_AT_ONCE)
             ]
         return results[0].compute() if results else None
+
+
+def on_worker(task: Callable[..., Result]) -> Callable[..., Result]:
+    """As a closure, since Dask would search a task's arguments for keys and collections."""
+
+    def run(*parts: Any) -> Result:
+        keep_freed_memory()
+        return task(*parts)
+
+    return run
 
 
 def _merged_copies(merge: Merge[Result], results: list[Result | None]) -> Result | None:

@@ -104,7 +104,7 @@ class Classifier:
     @torch.no_grad()
     def suits_threads(self, image_shape: tuple[int, ...]) -> bool:
         """Whether several threads can usefully call `logits`, `rough_logits` and `labels` at once."""
-        return self._paths.are_pure(self._example(image_shape))
+        return self._paths.is_pure(self._example(image_shape))
 
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
         """For near-copies of `image`, how to set up each faster way to logits, the cheapest first."""
@@ -141,12 +141,15 @@ class Classifier:
         found: Derived = known[key]
         return found
 
-    @torch.no_grad()
+    def response(self, image_shape: tuple[int, ...]) -> Tensor:
+        """The module's own logits for a fixed pattern."""
+        return _checked(self._paths.reference(self._example(image_shape)))[0]
+
     def identity(self, image_shape: tuple[int, ...]) -> Identity:
         settings = (self.mean, self.std, self.preprocessing)
 
         def derive() -> Identity:
-            response = tuple(self(fixed_pattern(image_shape))[0, :16].tolist())
+            response = tuple(self.response(image_shape)[:16].tolist())
             return Identity(self.name, sha256_of(weights_of(self.module)), *settings, response)
 
         return self.remembered(("identity", image_shape, *settings), derive)

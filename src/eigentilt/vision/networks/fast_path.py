@@ -1,7 +1,7 @@
 """Faster copies of a network for this processor, each checked against the original before it is used."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from threading import RLock
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from eigentilt.errors import ModelError
+from eigentilt.heap import keep_freed_memory
 from eigentilt.vision.networks.fusion import (
     Network,
     final_linear_layer,
@@ -61,13 +62,20 @@ class FastPaths:
     """The copies of one network with one set of weights, built as they are needed."""
 
     def __init__(self, network: Callable[[Tensor], Any], plain: Forward) -> None:
-        # Once glibc has freed a block this large, it keeps the memory of activations between batches.
-        torch.empty(30 * 2**20, dtype=torch.uint8)
+        keep_freed_memory()
         self._plain = plain
         self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
         self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
         self._traced: set[Forward] = set()
         self._quantised: dict[torch.Size, Forward | None] = {}
+        self._reference: tuple[Tensor, Tensor] | None = None
+
+    @torch.no_grad()
+    def reference(self, example: Tensor) -> Tensor:
+        """The original's logits. The latest are kept, since every check at start-up asks for the same."""
+        if (known := self._reference) is None or not known[0].cpu().equal(example.cpu()):
+            known = self._reference = example.clone(), self._plain(example)
+        return known[1]
 
     def floating(self, dtype: torch.dtype, example: Tensor) -> Forward:
         """The fastest copy that reproduces the original on `example`, or else the original."""
@@ -92,18 +100,16 @@ class FastPaths:
                             self._quantised[key] = forward
         return self._quantised[key]
 
-    def are_pure(self, example: Tensor) -> bool:
-        """Whether both precisions run as traced graphs, which keep no state. It sets them up."""
-        return all(
-            self.floating(dtype, example) in self._traced for dtype in {torch.float32, fastest_dtype()}
-        )
+    def is_pure(self, example: Tensor) -> bool:
+        """Whether the fastest precision runs as a traced graph, which keeps no state. It sets that up."""
+        return self.floating(fastest_dtype(), example) in self._traced
 
     def doubt(self, example: Tensor) -> tuple[float, float]:
         """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
         forward = self.floating(dtype := fastest_dtype(), example)
         if forward is self._plain or dtype == torch.float32:
             return 0.0, 10 * ALLOWED_ERROR[torch.float32]
-        error = (forward(example) - self._plain(example)).square().mean().sqrt()
+        error = (forward(example) - self.reference(example)).square().mean().sqrt()
         return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype] / 2
 
     def _fastest(self, dtype: torch.dtype, example: Tensor) -> Forward:
@@ -117,7 +123,7 @@ class FastPaths:
 
     def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
         example = example[:1].detach()
-        expected = self._plain(example)
+        expected = self.reference(example)
         return bool(
             (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
         )
@@ -179,7 +185,8 @@ def _channels_last(network: nn.Module) -> nn.Module:
 
 def _forward(network: nn.Module, dtype: torch.dtype) -> Forward:
     def forward(images: Tensor) -> Tensor:
-        logits = logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
+        with nullcontext() if isinstance(network, fx.GraphModule) else ONE_AT_A_TIME:
+            logits = logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
         return one_row_each(logits, images)
 
     return forward

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
+from huggingface_hub import try_to_load_from_cache
 from timm.data import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
@@ -38,9 +39,9 @@ def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) ->
     # Where it finds no safetensors file, timm would unpickle another.
     if name.startswith(FOLDER) and not Path(name.removeprefix(FOLDER), WEIGHTS).is_file():
         raise ModelError(f'"{name}" has no {WEIGHTS}, and pickled checkpoints are not opened.')
-    no_pickle = {"hf_hub_filename": WEIGHTS, "url": None}
+    source = _cached(name) or {"hf_hub_filename": WEIGHTS, "url": None}
     try:
-        module: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=no_pickle)
+        module: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
     except Exception as error:  # the hub, its HTTP client and the weight reader each have their own errors
         cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise ModelError(
@@ -67,3 +68,10 @@ def load_classifier(name: str, *, preprocessing: Preprocessing | None = None) ->
         class_names=class_names,
         name=name if ":" in name or not config.get("tag") else f"{config['architecture']}.{config['tag']}",
     )
+
+
+def _cached(name: str) -> dict[str, object] | None:
+    """The weights behind timm's own names never change, so the hub is not asked about them again."""
+    config = timm.get_pretrained_cfg(name) if is_timm_model(name) else None
+    file = config and config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, WEIGHTS)
+    return {"file": file, "custom_load": False} if isinstance(file, str) else None
