@@ -135,3 +135,38 @@ def test_lines_are_counted_through_quoted_line_breaks(tmp_path):
     text = with_notes(dict.fromkeys(range(0, 3000, 7), '"valve 3,\n\nshut"')) + "\n1,oops,3,4,x"
     with pytest.raises(InputError, match=f'line {len(text.splitlines())}, column "b"'):
         read_table(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("word", ["NA", "#N/A", "null", "Bad"])
+def test_words_for_missing_cells_leave_labels_and_rows_as_they_are(tmp_path, word):
+    frame = FRAME.copy()
+    frame.loc[[2, 1500], "b"], frame.loc[2000, list("abcd")], frame.loc[1501, "note"] = np.nan, np.nan, "NA"
+    path = saved(tmp_path, frame.to_csv(index=False, na_rep=word))
+    table = read_table(path, na=["Bad"], missing="drop-rows")
+    assert np.array_equal(table.values[:, :], np.delete(VALUES, [2, 1500, 2000], axis=0))
+    assert table.all_rows.names.to_list() == list(frame.dropna()["note"])
+    assert table.notes == ("3 rows with missing cells were dropped",)
+
+
+def test_a_line_of_nothing_but_na_is_a_missing_row(tmp_path):
+    lines = FRAME[list("abcd")].to_csv(index=False).split("\n")
+    lines[2000] = "NA,NA,NA,NA"
+    with pytest.raises(InputError, match="1 empty or missing cells of 3,000, the first in line 2001"):
+        read_table(saved(tmp_path, "\n".join(lines)))
+
+
+@pytest.mark.parametrize(("line", "count"), [("1 2  3", 3), ("1 2 3", 3), ("1 2 3 4 5", 5)])
+def test_a_late_line_of_another_width_between_blanks_is_named(tmp_path, line, count):
+    lines = FRAME[list("abcd")].to_csv(index=False, sep=" ").split("\n")
+    lines[2000] = line
+    with pytest.raises(InputError, match=f"line 2001 has {count} blank-separated"):
+        read_table(saved(tmp_path, "\n".join(lines)))
+
+
+def test_parquet_that_is_read_a_few_columns_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("eigentilt.io.tables.parquet.BYTES_AT_ONCE", 50_000)
+    monkeypatch.setattr("eigentilt.io.tables.source.CELLS_PER_PIECE", 4000)
+    FRAME.to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    assert table.columns == list("abcd")
+    assert np.array_equal(table.values[:, :], VALUES)

@@ -6,52 +6,96 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from eigentilt.io.tables.layout import Layout
+from eigentilt.io.tables.numbers import is_missing
 from eigentilt.io.tables.source import PieceError
-from eigentilt.io.tables.splitting import BLANK_SEPARATED_CELL, BLANKS, STRAY_QUOTE, holds_rows, is_number
+from eigentilt.io.tables.splitting import (
+    BLANK_SEPARATED_CELL,
+    BLANKS,
+    MISSING_WORDS,
+    STRAY_QUOTE,
+    holds_rows,
+    is_number,
+)
+
+CELLS_TO_JUDGE = 2**14
+_read = partial(pl.read_csv, encoding="utf8-lossy")
 
 
 def plain_columns(layout: Layout) -> list[bool]:
-    """Those that start with nothing but plain numbers, in a file that starts with no decimal comma."""
-    if any("," in cell and is_number(cell) for row in layout.sample for cell in row):
+    """Those that start with plain numbers and no words, in a file that starts with no decimal comma."""
+    if any(is_number(cell) for row in layout.sample for cell in row if "," in cell):
         return []
-    columns = (
-        [row[at] for row in layout.sample if at < len(row) and row[at]] for at in range(len(layout.names))
-    )
-    return [bool(cells) and all(map(is_number, cells)) for cells in columns]
+    rows = layout.sample[: max(CELLS_TO_JUDGE // len(layout.names), 4)]
+    columns = ([row[at] for row in rows if at < len(row)] for at in range(len(layout.names)))
+    return [
+        any(map(is_number, cells)) and all(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells)
+        for cells in columns
+    ]
 
 
 def read_cells(text: bytes, layout: Layout, plain: list[bool]) -> pl.DataFrame:
     """A row for each line, and columns named by position.
 
-    Cells are text, but for the `plain` columns if all of those are numbers.
+    Cells are text, but for the `plain` columns that are all numbers or missing.
     """
     separator, width = layout.separator, len(layout.names)
     if separator == BLANKS:
+        if plain and all(plain) and (cells := _typed(text, BLANKS, plain)) is not None and _is_full(cells):
+            return cells  # single blanks, as NumPy writes them
         text, separator = _with_tabs(text, width), "\t"
     if b'"' not in text:
         return _split(text, separator, width, plain)
-    # Polars sees a quote only at the very start of a cell.
-    text = re.sub(f'{re.escape(separator)} +"'.encode(), f'{separator}"'.encode(), text)
+    if re.search(b' "', text):  # Polars sees a quote only at the very start of a cell
+        text = re.sub(f'{re.escape(separator)} +"'.encode(), f'{separator}"'.encode(), text)
     cells = _split(text, separator, width, plain)
     return cells if len(cells) > text.count(b"\n", 0, -1) else _line_by_line(cells, separator)
 
 
+def _is_full(cells: pl.DataFrame) -> bool:
+    return not any(column.has_nulls() for column in cells)
+
+
 def _split(text: bytes, separator: str, width: int, plain: list[bool]) -> pl.DataFrame:
-    names = list(map(str, range(width)))
-    read = partial(pl.read_csv, separator=separator, encoding="utf8-lossy")
-    if any(plain) and not text.startswith(b"\n"):
-        types = [pl.Float64 if is_plain else pl.String for is_plain in plain]
-        with suppress(pl.exceptions.PolarsError):  # four times faster, but a later cell may not be plain
-            return read(text, has_header=False, schema=dict(zip(names, types, strict=True)))
-    schema = dict.fromkeys(names, pl.String)
+    if (cells := _typed(text, separator, plain)) is not None:
+        return cells
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
     with suppress(pl.exceptions.PolarsError):  # a header of our own fixes the width
-        return read(f"{separator.join(names)}\n".encode() + text, schema=schema)
+        headed = f"{separator.join(schema)}\n".encode() + text
+        return _with_numbers(_read(headed, separator=separator, schema=schema), plain)
     return pl.DataFrame(list(_rows(text, separator, width)), schema, orient="row")
+
+
+def _typed(text: bytes, separator: str, plain: list[bool]) -> pl.DataFrame | None:
+    """The fastest way, but a later cell may not be plain."""
+    if any(plain) and not text.startswith(b"\n"):
+        schema = {str(at): pl.Float64 if is_plain else pl.String for at, is_plain in enumerate(plain)}
+        with suppress(pl.exceptions.PolarsError):
+            return _read(text, separator=separator, has_header=False, schema=schema)
+    return None
+
+
+def _with_numbers(cells: pl.DataFrame, plain: list[bool]) -> pl.DataFrame:
+    """NA becomes NaN. A column with another word stays text, and all do if a comma may mark decimals."""
+    if not (texts := list(compress(cells, plain))) or cells.is_empty():
+        return cells
+    text = pl.concat(texts)
+    numbers = text.cast(pl.Float64, strict=False)
+    others = text.gather(unread := (numbers.is_null() & text.is_not_null()).arg_true())
+    if others.str.contains(",", literal=True).any():
+        return cells
+    wordy = set(unread.filter(~is_missing(others) | (others == "")) // len(cells))
+    numbers = numbers.rechunk().scatter(unread, np.nan)
+    return cells.with_columns(
+        numbers.slice(at * len(cells), len(cells)).alias(own.name)
+        for at, own in enumerate(texts)
+        if at not in wordy
+    )
 
 
 def _rows(text: bytes, separator: str, width: int) -> Iterator[list[str | None]]:

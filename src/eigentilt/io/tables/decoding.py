@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from eigentilt.errors import InputError
 from eigentilt.io.tables.formats import opened
 
 BYTES_PER_PIECE, LONGEST_LINE = 2**23, 2**25
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 def decoded(path: Path, encoding: str) -> Iterator[bytes]:
@@ -40,7 +42,7 @@ def in_whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
             )
         chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
         if b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            chunk = _LONE_RETURN.sub(b"\n", chunk).replace(b"\r", b"")  # faster than replacing pairs
         if end := chunk.rfind(b"\n") + 1:
             piece, rest = b"".join([rest, memoryview(chunk)[:end]]), chunk[end:]
             end = _end_outside_quotes(piece)

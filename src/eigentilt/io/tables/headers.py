@@ -1,7 +1,7 @@
 """Whether a line above the numbers names their columns, and which name is whose."""
 
 from collections import Counter
-from itertools import pairwise, zip_longest
+from itertools import filterfalse, pairwise, zip_longest
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables.splitting import BLANKS, MISSING_WORDS, Row, is_number
@@ -22,17 +22,23 @@ class Body:
         cells = [row[at] for at in self.numeric if at < len(row)]
         return [float(cell.replace(",", ".").replace("−", "-")) for cell in cells if is_number(cell)]
 
-    def count_words(self, row: Row) -> int:
+    def _tally(self, row: Row) -> tuple[int, int]:
+        """Numbers and words, in the columns that have numbers."""
         cells = [row[at] for at in self.numeric if at < len(row)]
-        return sum(not is_number(cell) and cell.lower() not in MISSING_WORDS for cell in cells)
+        others = list(filterfalse(is_number, cells))
+        return len(cells) - len(others), sum(cell.lower() not in MISSING_WORDS for cell in others)
+
+    def count_words(self, row: Row) -> int:
+        return self._tally(row)[1]
 
     def is_partly_data(self, row: Row) -> bool:
-        return len(row) == self.width and bool(self.numbers(row))
+        return len(row) == self.width and self._tally(row)[0] > 0
 
     def is_data(self, row: Row) -> bool:
-        if words := self.count_words(row):
-            return len(self.numbers(row)) >= words and len(row) == self.width
-        return bool(self.numbers(row)) or 0 < self.used <= sum(map(bool, row))
+        numbers, words = self._tally(row)
+        if words:
+            return numbers >= words and len(row) == self.width
+        return numbers > 0 or 0 < self.used <= sum(map(bool, row))
 
 
 def header_among(rows: dict[int, Row], body: Body, separator: str) -> int | None:

@@ -44,17 +44,18 @@ def to_numbers(cells: Cells, missing_codes: Sequence[str]) -> Numbers:
 
 
 def _of_frame(cells: pl.DataFrame, missing_codes: Sequence[str]) -> Numbers:
-    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
-    if not is_text.any():
-        return Numbers(cells.to_numpy(writable=True), np.arange(0), {})
-    values, columns = np.empty(cells.shape, order="F"), np.flatnonzero(is_text)
-    if not is_text.all():
-        values[:, ~is_text] = cells.drop(pl.selectors.string()).to_numpy()
+    columns = np.flatnonzero([dtype == pl.String for dtype in cells.dtypes])
+    if not len(columns):
+        return Numbers(cells.to_numpy(writable=True), columns, {})
     texts = [cells.to_series(at) for at in columns.tolist()]
     # One long series, so that the cost does not grow with the number of columns.
-    parsed, kinds = _parsed(pl.concat(texts).str.strip_chars().fill_null(""), missing_codes)
+    parsed, kinds = _parsed(pl.concat(texts).fill_null(""), missing_codes)
     shape = len(texts), len(cells)
-    values[:, columns] = parsed.reshape(shape).T
+    if len(texts) == cells.width:
+        values = parsed.reshape(shape).T
+    else:
+        numbers = (pl.Series(text.name, own) for text, own in zip(texts, parsed.reshape(shape), strict=True))
+        values = cells.with_columns(numbers).to_numpy(writable=True)
     return Numbers(values, columns, {kind: each.reshape(shape).T for kind, each in kinds.items()})
 
 
@@ -64,26 +65,38 @@ def _parse(text: pl.Series) -> pl.Series:
 
 
 def _parsed(text: pl.Series, missing_codes: Sequence[str]) -> tuple[Array, dict[str, Flags]]:
-    parsed = _parse(text)
-    values, unread = parsed.to_numpy(), parsed.is_null()
-    others = text.filter(unread)
-    is_word = ~others.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, missing_codes)])
+    """Each step sees only the cells that the cheaper ones before it left open."""
+    pointed = text.str.replace(",", ".", literal=True)
+    parsed = pointed.cast(pl.Float64, strict=False)
+    values, unread = parsed.to_numpy(writable=True), parsed.is_null().to_numpy()
+
+    others = text.filter(unread).str.strip_chars()
+    values[unread] = parsed = _parse(others)
     words, dressed_up = np.zeros((2, len(text)), bool)
-    words[unread.to_numpy()], dressed_up[unread.to_numpy()] = (
-        is_word,
-        is_word & others.str.contains(_DRESSED_UP),
-    )
-    is_number = ~np.isnan(values)
-    comma, point = (text.str.contains(mark, literal=True).to_numpy() & is_number for mark in ",.")
-    three = text.str.contains(r"[.,][0-9]{3}$").to_numpy()
-    may_group = three & (np.abs(values) >= 1) & (np.abs(values) < 1000)
+    words[unread] = parsed.is_null() & ~is_missing(others, missing_codes)
+    dressed_up[unread] = others.str.contains(_DRESSED_UP)
+
+    def matching(pattern: str, among: Flags) -> Flags:
+        among[among] = text.filter(among).str.contains(pattern)
+        return among
+
+    is_number, sizes = ~np.isnan(values), np.abs(values)
+    comma = (pointed != text).to_numpy() & is_number
+    point = matching(r"\.", is_number & ~comma)
+    with np.errstate(over="ignore"):
+        three = matching(r"[.,][0-9]{3}\s*$", (sizes.round(3) == sizes) | (sizes > 1e12))
+    may_group = three & (sizes >= 1) & (sizes < 1000)
     return values, {
         "word": words,
-        "dressed up": dressed_up,
-        "small whole": ~(comma | point) & (np.abs(values) < 1000),
+        "dressed up": dressed_up & words,
+        "small whole": ~(comma | point) & (sizes < 1000),
         "comma": comma & ~may_group,
         "point": point & ~may_group,
         "comma?": comma & may_group,
         "point?": point & may_group,
         "three decimals": comma & three & ~may_group,
     }
+
+
+def is_missing(text: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
+    return text.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, codes)])

@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them, as a source of cells."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +13,20 @@ import polars as pl
 
 from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.formats import format_named, is_compressed, opened
-from eigentilt.io.tables.source import INDEX_NAME, MOST_FIELDS, Piece, Source, piece_rows, plain_layout
+from eigentilt.io.tables.source import (
+    CELLS_PER_PIECE,
+    INDEX_NAME,
+    MOST_FIELDS,
+    Piece,
+    Source,
+    piece_rows,
+    plain_layout,
+)
 from eigentilt.io.walking import files_below
 from eigentilt.subspace.matrices.inputs import require_few_enough_columns
+
+LEAST_PIECES, LONGEST_PIECE = 8, 3
+BYTES_AT_ONCE, MOST_TURNS = 2**28, 8
 
 
 def parquet_source(path: Path) -> Source:
@@ -36,10 +48,12 @@ def parquet_source(path: Path) -> Source:
         raise InputError("it has no columns.")
 
     def pieces() -> Iterator[Piece]:
+        # Each piece decodes its row groups from their start, so a large table gets longer pieces.
+        times = min(math.ceil(sum(lengths) * len(names) / (LEAST_PIECES * CELLS_PER_PIECE)), LONGEST_PIECE)
         for file, title, length in zip(files, titles, lengths, strict=True):
             yield from (
                 partial(_piece, file.absolute(), title, names, *rows)
-                for rows in piece_rows(length, len(names))
+                for rows in piece_rows(length, len(names), times)
             )
 
     def whole() -> tuple[str, pl.DataFrame]:
@@ -80,8 +94,13 @@ def _piece(file: Path, title: str, names: list[str], start: int, length: int) ->
 
 def _rows(file: Path, title: str, names: list[str], start: int, length: int | None) -> pl.DataFrame:
     with _scanned(file, title) as frame:
-        rows = frame.slice(start, length).collect()
-    return pl.DataFrame([rows.get_column(name).alias(str(at)) for at, name in enumerate(names)])
+        # For any of its rows, Polars loads a whole row group of the columns that it is asked for.
+        turns = min(math.ceil(file.stat().st_size / BYTES_AT_ONCE), MOST_TURNS)
+        width = frame.collect_schema().len()
+        shares = (pl.nth(range(turn, width, turns)) for turn in range(min(turns, width)))
+        rows = frame.slice(start, length)
+        found = {column.name: column for share in shares for column in rows.select(share).collect()}
+    return pl.DataFrame([found[name].alias(str(at)) for at, name in enumerate(names)])
 
 
 @contextmanager

@@ -63,9 +63,9 @@ def plain_layout(names: list[str], *, has_header: bool) -> Layout:
     return Layout(",", 0, 0, names, has_header, False, [])
 
 
-def piece_rows(length: int, width: int) -> Iterator[tuple[int, int]]:
+def piece_rows(length: int, width: int, times: int = 1) -> Iterator[tuple[int, int]]:
     """Each piece's first row, and its most rows."""
-    step = max(CELLS_PER_PIECE // width, 32)
+    step = max(times * CELLS_PER_PIECE // width, 32)
     return ((start, step) for start in range(0, length, step))
 
 

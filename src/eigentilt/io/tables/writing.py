@@ -109,33 +109,39 @@ def _with_values(
     changed: np.ndarray,
     origin: Origin,
 ) -> pl.DataFrame:
-    edited = []
-    for place in np.flatnonzero(changed.any(axis=0)):
-        column, new = cells.to_series(int(columns[place])), pl.Series(values[changed[:, place], place])
-        if column.dtype == pl.String:
-            new = new.cast(pl.String).str.replace(
-                ".", "," if origin.decimal == "comma" else ".", literal=True
-            )
-        edited.append(column.cast(new.dtype).clone().scatter(rows[changed[:, place]], new))
+    edited, values, changed = [], np.ascontiguousarray(values.T), np.ascontiguousarray(changed.T)
+    for place in np.flatnonzero(changed.any(axis=1)):
+        column, own_rows = cells.to_series(int(columns[place])), rows[changed[place]]
+        new, stays = pl.Series(values[place, changed[place]]), column.is_not_null().to_numpy(writable=True)
+        stays[own_rows] = False
+        if origin.decimal == "comma" and column.dtype == pl.String:
+            new = new.cast(pl.String).str.replace(".", ",", literal=True)
+        elif not stays.any():  # numbers are written far faster than text
+            column = pl.Series(column.name, dtype=new.dtype).extend_constant(None, len(column))
+        elif column.dtype == pl.String:
+            new = new.cast(pl.String)
+        edited.append(column.cast(new.dtype).clone().scatter(own_rows, new))
     return cells.with_columns(edited)
 
 
 def _as_text(cells: pl.DataFrame, head: str, origin: Origin, encoding: str) -> bytes:
-    separator = origin.source.layout.separator
+    separator, file = origin.source.layout.separator, io.BytesIO()
     empty = "NA" if separator == BLANKS else ""
     cells = cells.cast({pl.Float32: pl.Float64, pl.Categorical: pl.String}).with_columns(
         _inert(pl.col(pl.String))
     )
+    file.write(head.encode())
     try:
-        contents = head + cells.write_csv(separator=separator, include_header=False, null_value=empty)
+        cells.write_csv(file, separator=separator, include_header=False, null_value=empty)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"its columns don't fit in text ({error}). Write Parquet.") from error
-    if origin.source.noun != "line":
-        return contents.encode(encoding)
-    with opened(origin.path) as file:
-        start = file.read(2**16)
-    encoding = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding
-    return contents.replace("\n", "\r\n" if b"\r" in start else "\n").encode(encoding)
+    contents = file.getvalue()
+    if origin.source.noun == "line":
+        with opened(origin.path) as original:
+            start = original.read(2**16)
+        encoding = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding
+        contents = contents.replace(b"\n", b"\r\n") if b"\r" in start else contents
+    return contents if encoding == "utf-8" else contents.decode().encode(encoding)
 
 
 def _head(above: str, names: list[str] | None, layout: Layout) -> str:
