@@ -222,7 +222,7 @@ def test_a_wide_tables_noise_is_that_of_resampling_its_rows(center, monkeypatch)
     random = np.random.default_rng(0)
     X = oracles.table_with_spectrum([90, 50], 30, 400) + random.normal(3, 1, (30, 400))
     drawn = np.sort(random.integers(30, size=(5, 30)))
-    monkeypatch.setattr("eigentilt.subspace.findings.noise._resample", lambda *_, left=[*drawn]: left.pop())
+    monkeypatch.setattr("eigentilt.subspace.findings.bootstrap.Bootstrap._drawn", lambda *_: drawn)
     tilts = [oracles.refit_tilt(X, X[rows], 2, center=center) for rows in drawn]
     noise = et.audit(X, 2, center=center, resamples=5).noise
     assert [noise.median, noise.high] == pytest.approx(np.quantile(tilts, [0.5, 0.95]), rel=1e-8)

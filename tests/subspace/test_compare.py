@@ -68,3 +68,23 @@ def test_shared_rows_narrow_the_noise_so_that_a_few_forged_rows_show():
     forged = et.least_budget(sample(1), 2, et.InsertRows(1, 5), fresh).attack.apply(sample(1))
     result = et.compare(sample(1), forged, 2)
     assert (result.n_shared_rows, result.beyond_noise) == (300, True)
+
+
+@pytest.mark.parametrize("length", [500, 30_000])
+def test_a_long_references_noise_is_that_of_fresh_samples(length):
+    pairs = [(sample(seed, 100_000), sample(seed + 99, length)) for seed in range(1, 41)]
+    fresh = [oracles.refit_tilt(A, B, 2) for A, B in pairs]
+    results = [et.compare(A, B, 2, resamples=60) for A, B in pairs[:6]]
+    assert np.mean([result.noise.median for result in results]) == pytest.approx(np.median(fresh), rel=0.25)
+    changes = [result.means + result.scales + result.variances for result in results]
+    assert sum(any(each.beyond_noise for each in own) for own in changes) <= 1
+
+    A, B = pairs[0]
+    B[:, 2] += 8 * A[:, 2].std() / length**0.5
+    assert [each.position for each in et.compare(A, B, 2).means if each.beyond_noise] == [2]
+
+
+@pytest.mark.parametrize("levels", [(-1.0, 1.0), (0.0, 2.0)])
+def test_rows_that_differ_in_a_few_bits_are_not_shared(levels):
+    rows = np.take(levels, np.arange(2**16)[:, None] >> np.arange(16) & 1)
+    assert et.compare(rows[:40_000], rows[39_000:], 2, resamples=0).n_shared_rows == 1000

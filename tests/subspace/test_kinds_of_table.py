@@ -139,7 +139,8 @@ def test_a_large_tables_bootstrap_gives_the_spread_of_fresh_samples(
     all_are_large, monkeypatch, memory, unit, segments
 ):
     monkeypatch.setattr("eigentilt.subspace.matrices.segments.MOST_SEGMENTS", segments)
-    monkeypatch.setattr("eigentilt.subspace.findings.noise.MOST_SCORES", 1000)
+    monkeypatch.setattr("eigentilt.subspace.findings.bootstrap.MOST_SCORES", 1000)
+    monkeypatch.setattr("eigentilt.subspace.matrices.segments.LEAST_CELLS", 0)
     tables = [series(seed, memory) * [unit, 1, 1, 1] for seed in range(100)]
     fresh = [oracles.angle(np.eye(2, 4), oracles.components(table, 2)) for table in tables]
     found = [et.audit(table, 2, resamples=60).noise.median for table in tables[:3]]
@@ -157,3 +158,12 @@ def test_deleting_by_a_sample_is_nearly_as_strong_as_by_every_row(request, monke
     tilt = et.worst_tilt(X, 2, et.DeleteRows(400), scale=scale)
     assert len(tilt.deleted_rows) <= 400
     assert 0.85 * by_every_row < oracles.refit_tilt(X, tilt.apply(X), 2, scale=scale) <= tilt.bound
+
+
+@pytest.mark.parametrize("settings", [{}, {"scale": True}, {"center": False}])
+@pytest.mark.parametrize(("offset", "wild"), [(0, 1), (1e6, 1), (0, 1e12)])
+def test_a_large_tables_tilt_without_some_rows_is_that_of_a_refit(all_are_large, settings, offset, wild):
+    X = series(0, 0) @ np.random.default_rng(1).random((4, 4)) + offset * settings.get("center", True)
+    X[5] *= wild
+    tilt = et.worst_tilt(X, 1, et.DeleteRows(50), **settings)
+    assert tilt.achieved == pytest.approx(oracles.refit_tilt(X, tilt.apply(X), 1, **settings), abs=1e-8)

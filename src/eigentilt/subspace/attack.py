@@ -1,16 +1,18 @@
 """An attack on a table, and the refit that measures it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.fit import Fit, fit_pca
 from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
+from eigentilt.subspace.matrices.moments import moments_left
 from eigentilt.subspace.matrices.passes import is_large
-from eigentilt.subspace.matrices.views import Edited, Tampered
+from eigentilt.subspace.matrices.views import Edited, Tampered, Without
 from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.solvers.gram import solve_gram
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
         center=fit.data.center,
         scale=fit.data.scale,
     )
+
+
+def refit_without(fit: Fit, gone: Positions, *, complete: bool = False) -> Fit:
+    """`gone` is sorted. A large table's other rows need not be multiplied out again."""
+    rest, k = Without(fit.data.values, gone), fit.n_components
+    is_worth_it = len(gone) and is_large(rest) and not fit.data.is_sparse
+    if is_worth_it and (moments := moments_left(fit.data.moments, rest)):
+        data = replace(fit.data, values=rest, moments=moments)
+        return Fit(data, solve_gram(data, Goal(min(k + 1, data.n_features), k, vectors=True)), k)
+    return refit(fit, rest, complete=complete)
 
 
 def in_the_span_of_its_rows(fit: Fit) -> Fit:

@@ -1,6 +1,5 @@
 """The rows and columns that account for the turn from one fit to another."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -68,9 +67,13 @@ def _moves(first: Fit, second: Fit) -> Array:
     return np.hstack([((step / first.data.unit) ** 2).sum(axis=1) for step in steps])
 
 
-def _digests(block: Block, _: int) -> NDArray[np.bytes_]:
-    rows = np.add(block, 0.0, dtype=np.float64, order="C")  # −0 becomes 0
-    return np.array([hashlib.sha256(row).digest() for row in rows], "S16")
+def _digests(block: Block, _: int) -> NDArray[np.uint64]:
+    """64 bits for each row. Two products spread each cell's bits, with other factors in each column."""
+    bits = np.add(block, 0.0, dtype=np.float64).view(np.uint64)  # −0 becomes 0
+    for factors in np.random.default_rng(0).integers(2**64, size=(2, bits.shape[1]), dtype=np.uint64) | 1:
+        bits ^= bits >> 32
+        bits *= factors
+    return np.asarray((bits ^ (bits >> 32)).sum(axis=1))
 
 
 def rows_of_their_own(first: Matrix, second: Matrix) -> tuple[list[NDArray[np.bool_]], int]:

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.angles import principal_angles
-from eigentilt.subspace.attack import refit, tilt_between
+from eigentilt.subspace.angles import largest_angle, principal_angles
+from eigentilt.subspace.attack import refit
 from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
-from eigentilt.subspace.findings.noise import Bootstrap, SamplingNoise
-from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
+from eigentilt.subspace.findings.bootstrap import Bootstrap
+from eigentilt.subspace.findings.noise import SamplingNoise
+from eigentilt.subspace.fit import check_n_components, fit_pca
 from eigentilt.subspace.matrices.arrays import Array, Data
 from eigentilt.subspace.matrices.frames import numeric_part
 from eigentilt.subspace.matrices.inputs import matrix_of
 from eigentilt.subspace.matrices.labels import Labels, Named
+from eigentilt.subspace.matrices.segments import Sample
 from eigentilt.subspace.matrices.views import Columns
 from eigentilt.subspace.solvers.goal import Goal
 
@@ -95,12 +97,13 @@ def compare(
     lengths = [table.shape[0] for table in tables]
     independent = math.sqrt(1 - 2 * n_shared_rows / sum(lengths))  # shared rows add no difference
     bootstrap, tilts, differences = Bootstrap(first, resamples), [], []
-    for pair in zip(*(bootstrap.fits(first, length) for length in lengths), strict=True):
-        tilts.append(independent * tilt_between(*pair))
-        differences.append([independent * sizes for sizes in _sizes(first, *pair)])
+    before, after = Sample.of(first), Sample.of(second)
+    for one, other in zip(*(bootstrap.samples(first, length) for length in lengths), strict=True):
+        tilts.append(independent * largest_angle(one.components, other.components))
+        differences.append([independent * sizes for sizes in _sizes(before.std, one, other)])
     noise = SamplingNoise.of(tilts, bootstrap.block_length) if tilts else None
     angles = principal_angles(first.components, second.components)
-    kinds = zip(_quantities(first), _quantities(second), _sizes(first, first, second), strict=True)
+    kinds = zip(before[1:], after[1:], _sizes(before.std, before, after), strict=True)
     namers = (shared.__getitem__, shared.__getitem__, lambda place: f"component {place + 1}")
     means, scales, variances = (
         _changes(*kind, [each[at] for each in differences], namers[at]) for at, kind in enumerate(kinds)
@@ -130,16 +133,11 @@ def _matched(first: list[str], second: list[str]) -> tuple[list[str], list[str]]
     return [name for name in first if name in common], [name for name in first + second if name not in common]
 
 
-def _quantities(fit: Fit) -> tuple[Array, Array, Array]:
-    moments, squares = fit.data.moments, fit.singular_values(fit.n_components) ** 2
-    return moments.mean, moments.std, squares / max(fit.data.n_samples - 1, 1)
-
-
-def _sizes(reference: Fit, first: Fit, second: Fit) -> list[Array]:
+def _sizes(unit: Array, first: Sample, second: Sample) -> list[Array]:
     """A column that is constant on one side only has changed by a large, finite amount."""
-    (mean, *before), (new_mean, *after) = _quantities(first), _quantities(second)
+    (_, mean, *before), (_, new_mean, *after) = first, second
     floor = 1e-12 * (np.abs(mean) + np.abs(new_mean) + after[0]) + 1e-300
-    sizes = [(new_mean - mean) / (reference.data.moments.std + floor)]
+    sizes = [(new_mean - mean) / (unit + floor)]
     for old, new in zip(before, after, strict=True):
         least = 1e-12 * (old + new) + 1e-300
         sizes.append(np.log((new + least) / (old + least)))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.subspace.attack import refit
+from eigentilt.subspace.attack import refit_without
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
 from eigentilt.subspace.matrices.blocks import spans
@@ -33,13 +33,14 @@ def set_aside(fit: Fit) -> tuple[Positions, Fit]:
     """The rows that are set aside, and the fit to the others."""
     kept, n_samples = Without(fit.data.values, np.arange(0)), fit.data.n_samples
     allowed = min(int(MOST_SET_ASIDE * n_samples), n_samples - fit.n_components - 2)
+    whole = fit
     for done in range(MOST_ROUNDS):
         # A few rows cost little to set aside, so at first they need less to show for it.
         found = _far_out(fit, few=0.02 if done < 3 else 0)
         if not len(found) or len(kept.gone) + len(found) > allowed:
             break
         fewer = Without(kept.values, np.sort(np.append(kept.gone, kept.origins(found))))
-        others = refit(fit, fewer, complete=True)
+        others = refit_without(whole, fewer.gone, complete=True)
         if others.gap.kept <= others.rounding:  # they were all the variation that there is
             break
         kept, fit = fewer, others

@@ -8,7 +8,7 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.subspace.matrices.arrays import EPSILON, Array, Matrix
 from eigentilt.subspace.matrices.passes import ALL, Block, over_rows, sum_over_rows
-from eigentilt.subspace.matrices.views import sparse_form
+from eigentilt.subspace.matrices.views import Chosen, Without, sparse_form
 
 # Beyond these, sums of squares leave the range of float64.
 LARGEST_VALUE, SMALLEST_SPREAD = 1e140, 1e-140
@@ -61,6 +61,22 @@ def column_moments(values: Matrix, *, with_scatter: bool) -> Moments:
             )
     scatter = products - n_samples * np.outer(drift, drift) if with_scatter else None
     return Moments(mean, std, scatter, cancelled + hidden)
+
+
+def moments_left(whole: Moments, rest: Without) -> Moments | None:
+    """From the rows that are gone alone. None if they held so much that digits would cancel."""
+    if whole.scatter is None:
+        return None
+    gone, n_samples = Chosen(rest.values, rest.gone), rest.shape[0]
+    totals = sum_over_rows(gone, partial(_sums_and_products, whole.mean, True), 1024)
+    drift = -totals[0] / n_samples
+    lost = totals[1:] + n_samples * np.outer(drift, drift)
+    scatter, varies = whole.scatter - lost, whole.std > 0
+    # The whole's mean is rounded, and the drift multiplies that error.
+    cancelled = whole.cancelled + lost.diagonal() + np.abs(whole.mean * totals[0])
+    if (cancelled - whole.cancelled > scatter.diagonal())[varies].any():
+        return None
+    return Moments(whole.mean + drift, np.sqrt(scatter.diagonal() * varies / n_samples), scatter, cancelled)
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -1,22 +1,39 @@
-"""A large table as the moments of its consecutive segments, so that a resample needs no pass."""
+"""A long table as the moments of its consecutive segments, so that a resample needs no pass."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import Block, is_large, over_rows
+from eigentilt.subspace.matrices.passes import Block, over_rows
 from eigentilt.subspace.solvers.gram import eigenpairs
 
 MOST_SEGMENTS, LEAST_SEGMENTS, MOST_CELLS = 512, 64, 2**23
+LEAST_CELLS, LEAST_LENGTH = 2**19, 16  # below these, rows are resampled quickly enough
 LEAST_GAP = 1e-10  # of the squared size of the columns at the cut; cross-products resolve no less
+
+
+class Sample(NamedTuple):
+    """What a PCA makes of some rows."""
+
+    components: Array
+    mean: Array
+    std: Array
+    variances: Array
+    """Of the components."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Sample":
+        moments, squares = fit.data.moments, fit.singular_values(fit.n_components) ** 2
+        return cls(fit.components, moments.mean, moments.std, squares / max(fit.data.n_samples - 1, 1))
 
 
 class Segments:
     @staticmethod
     def suit(fit: Fit) -> bool:
-        if not is_large(fit.data.values) or _count(fit) < LEAST_SEGMENTS:
+        if math.prod(fit.data.values.shape) <= LEAST_CELLS or _count(fit) < LEAST_SEGMENTS:
             return False
         data, (a, b, _) = fit.data, fit.gap
         sizes = np.abs(fit.feature_vectors(fit.n_components)[-1]) @ (data.moments.std / data.unit)
@@ -48,10 +65,11 @@ class Segments:
         """Each segment's sum of centred scores."""
         return np.asarray(vectors / self._data.unit @ self._totals[:, 0].T)
 
-    def components(self, chosen: Positions) -> Array:
-        """Of the same PCA, scaler included, of these segments."""
+    def sample(self, chosen: Positions) -> Sample:
+        """The same PCA, scaler included, of these segments."""
         data, weights = self._data, np.bincount(chosen, minlength=len(self)).astype(np.float64)
-        totals = np.tensordot(weights, self._totals, 1) / (weights @ self._sizes)
+        n_samples = weights @ self._sizes
+        totals = np.tensordot(weights, self._totals, 1) / n_samples
         drift, squares = totals[0], totals[1:].diagonal()
         products = totals[1:] - np.outer(drift, drift)
         varies = (products.diagonal() > 1e-12 * squares) & (data.moments.std > 0)
@@ -60,8 +78,10 @@ class Segments:
         eigenvalues, vectors = eigenpairs(products * np.outer(varies / std, varies / std))
         root = np.sqrt(eigenvalues)[:, None] * vectors * std
         root = root if data.center else np.vstack([root, data.moments.mean + drift])
-        return np.asarray(np.linalg.svd(root / std if data.scale else root)[2][: self._k])
+        _, values, components = np.linalg.svd(root / std if data.scale else root)
+        variances = values[: self._k] ** 2 * n_samples / (n_samples - 1)
+        return Sample(components[: self._k], data.moments.mean + drift, std * varies, variances)
 
 
 def _count(fit: Fit) -> int:
-    return min(MOST_SEGMENTS, MOST_CELLS // fit.data.n_features**2)
+    return min(MOST_SEGMENTS, MOST_CELLS // fit.data.n_features**2, fit.data.n_samples // LEAST_LENGTH)

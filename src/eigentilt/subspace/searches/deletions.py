@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import NO_ATTACK, Attack, refit, tilt_between
+from eigentilt.subspace.attack import NO_ATTACK, Attack, refit_without, tilt_between
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.matrices.arrays import Positions
 from eigentilt.subspace.matrices.views import Without
@@ -20,7 +20,7 @@ MOST_CHOICES, MOST_CELLS = 2000, 5e7  # to refit: a second or two
 def deletion(fit: Fit, rows: Sequence[int] | Positions) -> tuple[Attack, bool]:
     """The attack, and whether the other rows still determine a subspace."""
     tamper = partial(Without, gone=(gone := np.sort(np.asarray(rows, np.intp))))
-    rest = refit(fit, tamper(fit.data.values))
+    rest = refit_without(fit, gone)
     return Attack(tilt_between(fit, rest), tamper, gone), rest.determined
 
 
