@@ -170,3 +170,11 @@ def test_parquet_that_is_read_a_few_columns_at_a_time(tmp_path, monkeypatch):
     table = read_table(tmp_path / "t.parquet")
     assert table.columns == list("abcd")
     assert np.array_equal(table.values[:, :], VALUES)
+
+
+def test_points_among_decimal_commas_are_fine_in_dates_only(tmp_path):
+    lines = FRAME.assign(note="24.12.2026").to_csv(index=False, sep=";", decimal=",").split("\n")
+    assert np.array_equal(read_table(saved(tmp_path, "\n".join(lines))).values[:, :], VALUES)
+    lines[2000] = "1,5;1.234;2,5;3,5;24.12.2026"
+    with pytest.raises(InputError, match=r'line 2001, column "b" holds "1\.234"'):
+        read_table(saved(tmp_path, "\n".join(lines)))

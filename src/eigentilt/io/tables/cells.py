@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,29 +25,40 @@ from eigentilt.io.tables.splitting import (
 )
 
 CELLS_TO_JUDGE = 2**14
+_SURE_COMMA = re.compile(r"[-+]?\d*,(\d{1,2}|\d{4,})([eE][-+]?\d+)?")  # not 1,234
 _read = partial(pl.read_csv, encoding="utf8-lossy")
 
 
-def plain_columns(layout: Layout) -> list[bool]:
-    """Those that start with plain numbers and no words, in a file that starts with no decimal comma."""
-    if any(is_number(cell) for row in layout.sample for cell in row if "," in cell):
-        return []
+class Plain(NamedTuple):
+    """The columns that Polars is asked to read as numbers, since that is fastest."""
+
+    columns: Sequence[bool] = ()
+    decimal_comma: bool = False
+
+
+def plain_columns(layout: Layout) -> Plain:
+    """Those that start with numbers and no words. Among decimal commas, one must leave no doubt of that."""
+    has_commas = any(is_number(cell) for row in layout.sample for cell in row if "," in cell)
+    if has_commas and layout.separator == ",":
+        return Plain()
     rows = layout.sample[: max(CELLS_TO_JUDGE // len(layout.names), 4)]
     columns = ([row[at] for row in rows if at < len(row)] for at in range(len(layout.names)))
-    return [
-        any(map(is_number, cells)) and all(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells)
+    is_sure = _SURE_COMMA.fullmatch if has_commas else is_number
+    plain = [
+        any(map(is_sure, cells)) and all(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells)
         for cells in columns
     ]
+    return Plain(plain, has_commas)
 
 
-def read_cells(text: bytes, layout: Layout, plain: list[bool]) -> pl.DataFrame:
+def read_cells(text: bytes, layout: Layout, plain: Plain) -> pl.DataFrame:
     """A row for each line, and columns named by position.
 
     Cells are text, but for the `plain` columns that are all numbers or missing.
     """
     separator, width = layout.separator, len(layout.names)
     if separator == BLANKS:
-        if plain and all(plain) and (cells := _typed(text, BLANKS, plain)) is not None and _is_full(cells):
+        if all(plain.columns) and (cells := _typed(text, BLANKS, plain)) is not None and _is_full(cells):
             return cells  # single blanks, as NumPy writes them
         text, separator = _with_tabs(text, width), "\t"
     if b'"' not in text:
@@ -61,7 +73,7 @@ def _is_full(cells: pl.DataFrame) -> bool:
     return not any(column.has_nulls() for column in cells)
 
 
-def _split(text: bytes, separator: str, width: int, plain: list[bool]) -> pl.DataFrame:
+def _split(text: bytes, separator: str, width: int, plain: Plain) -> pl.DataFrame:
     if (cells := _typed(text, separator, plain)) is not None:
         return cells
     schema = dict.fromkeys(map(str, range(width)), pl.String)
@@ -71,18 +83,27 @@ def _split(text: bytes, separator: str, width: int, plain: list[bool]) -> pl.Dat
     return pl.DataFrame(list(_rows(text, separator, width)), schema, orient="row")
 
 
-def _typed(text: bytes, separator: str, plain: list[bool]) -> pl.DataFrame | None:
-    """The fastest way, but a later cell may not be plain."""
-    if any(plain) and not text.startswith(b"\n"):
-        schema = {str(at): pl.Float64 if is_plain else pl.String for at, is_plain in enumerate(plain)}
+def _typed(text: bytes, separator: str, plain: Plain) -> pl.DataFrame | None:
+    """None if a cell is not plain after all."""
+    if any(plain.columns) and not text.startswith(b"\n"):
+        schema = {str(at): pl.Float64 if own else pl.String for at, own in enumerate(plain.columns)}
         with suppress(pl.exceptions.PolarsError):
-            return _read(text, separator=separator, has_header=False, schema=schema)
+            cells = _read(
+                text, separator=separator, has_header=False, schema=schema, decimal_comma=plain.decimal_comma
+            )
+            return None if plain.decimal_comma and _has_points_in_numbers(cells, text) else cells
     return None
 
 
-def _with_numbers(cells: pl.DataFrame, plain: list[bool]) -> pl.DataFrame:
+def _has_points_in_numbers(cells: pl.DataFrame, text: bytes) -> bool:
+    """Polars takes one for a decimal mark even among commas, where it may group thousands."""
+    labels = cells.select(pl.col(pl.String))
+    return text.count(b".") > sum(column.str.count_matches(".", literal=True).sum() for column in labels)
+
+
+def _with_numbers(cells: pl.DataFrame, plain: Plain) -> pl.DataFrame:
     """NA becomes NaN. A column with another word stays text, and all do if a comma may mark decimals."""
-    if not (texts := list(compress(cells, plain))) or cells.is_empty():
+    if plain.decimal_comma or not (texts := list(compress(cells, plain.columns))) or cells.is_empty():
         return cells
     text = pl.concat(texts)
     numbers = text.cast(pl.Float64, strict=False)

@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.cells import plain_columns, read_cells
+from eigentilt.io.tables.cells import Plain, plain_columns, read_cells
 from eigentilt.io.tables.decoding import LONGEST_LINE, in_whole_lines
 from eigentilt.io.tables.layout import find_layout
 from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source
@@ -33,10 +33,12 @@ def delimited_source(
     layout = find_layout(first_lines(head), header, separator)
     unread = [chain([head], lines)]
 
-    def pieces(plain: list[bool]) -> Iterator[Piece]:
+    def pieces(plain: Plain) -> Iterator[Piece]:
         texts = unread.pop() if unread else _long_enough(in_whole_lines(chunks()))
         first = next(texts, b"").removeprefix(codecs.BOM_UTF8).split(b"\n", layout.first_line)[-1]
-        return (partial(read_cells, text, layout, plain) for text in chain([first], texts))
+        # Decimal commas are judged from cells of text, which the first piece supplies.
+        yield partial(read_cells, first, layout, Plain() if plain.decimal_comma else plain)
+        yield from (partial(read_cells, text, layout, plain) for text in texts)
 
     def whole() -> tuple[str, pl.DataFrame]:
         try:
@@ -48,13 +50,13 @@ def delimited_source(
                 "it is not text in the given encoding, so labels would be spoilt. Pass --encoding."
             )
         *above, data = text.split("\n", layout.first_line)
-        return "".join(f"{line}\n" for line in above), read_cells(data.encode(), layout, [])
+        return "".join(f"{line}\n" for line in above), read_cells(data.encode(), layout, Plain())
 
-    as_text, plain = (
-        Source(layout, partial(pieces, []), whole, noun, notes, index=(0,) * layout.has_row_names),
-        plain_columns(layout),
-    )
-    return replace(as_text, pieces=partial(pieces, plain), as_text=lambda: as_text) if any(plain) else as_text
+    plain = plain_columns(layout)
+    source = Source(layout, partial(pieces, plain), whole, noun, notes, index=(0,) * layout.has_row_names)
+    if plain.decimal_comma or not any(plain.columns):
+        return source
+    return replace(source, as_text=lambda: replace(source, pieces=partial(pieces, Plain())))
 
 
 def _long_enough(texts: Iterator[bytes]) -> Iterator[bytes]:
