@@ -54,6 +54,16 @@ def test_a_saved_detector_needs_the_same_witness(tmp_path):
         vision.Detector(MODEL, vision.calibrate(MODEL, CLEAN).calibration, WITNESS)
 
 
+def test_of_a_witnesss_preprocessing_only_the_shape_counts():
+    def with_size(size):
+        witness = vision.Classifier(WITNESS.module, preprocessing=vision.Preprocessing(size, "bicubic"))
+        return vision.Detector(MODEL, DETECTOR.calibration, witness)
+
+    assert with_size(CLEAN.shape[2:]).scan(IMAGES) == DETECTOR.scan(IMAGES)
+    with pytest.raises(InputError):
+        with_size((CLEAN.shape[2] + 1, CLEAN.shape[3] + 1))
+
+
 @pytest.mark.parametrize(
     ("witness", "message"),
     [

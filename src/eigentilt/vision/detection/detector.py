@@ -1,6 +1,6 @@
 """A classifier with a calibration: verdicts at a chosen false-alarm rate."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -114,8 +114,11 @@ class Detector:
                 f'The detector needs its witness, "{calibration.witness.name}", as a Classifier.'
             )
         else:
-            shape = shape_for(self.witness, calibration.image_shape)
-            _require_same("witness", calibration.witness, self.witness, shape)
+            recorded, shape = calibration.witness, shape_for(self.witness, calibration.image_shape)
+            # A witness reads no files, so of its pre-processing only the shape counts.
+            if shape == (recorded.preprocessing.shape if recorded.preprocessing else calibration.image_shape):
+                recorded = replace(recorded, preprocessing=self.witness.preprocessing)
+            _require_same("witness", recorded, self.witness, shape)
 
 
 def _require_same(role: str, recorded: Identity, network: Classifier, shape: tuple[int, ...]) -> None:
