@@ -2,6 +2,8 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# That peer needs an older scikit-learn.
+ROBPCA := build/robpca
 
 .PHONY: install demo bench reproduce test lint
 
@@ -18,10 +20,12 @@ demo: install
 # About half an hour. Run nothing else meanwhile.
 bench: install
 	$(BIN)/python -m pip install --quiet --editable ".[peers]"
+	$(PYTHON) -m venv $(ROBPCA)
+	$(ROBPCA)/bin/python -m pip install --quiet --editable . robpy
 	$(BIN)/python benchmarks/tilt_speed.py
 	$(BIN)/python benchmarks/audit_speed.py
 	$(BIN)/python benchmarks/table_size.py
-	$(BIN)/python benchmarks/robust_pca.py $(DATA)
+	$(ROBPCA)/bin/python benchmarks/robust_pca.py $(DATA)
 	$(BIN)/python benchmarks/scan_speed.py $(DATA)
 	$(BIN)/python benchmarks/kp_speed.py $(DATA) --count 8
 	$(BIN)/python benchmarks/attack_speed.py $(DATA) --count 4

@@ -33,17 +33,24 @@ def write_tables(folder):
     import numpy as np
     import polars as pl
 
-    (folder / "parts").mkdir()
     for name, shape in SHAPES.items():
         write_dense(folder / f"{name}.csv", *shape)
         table = pl.read_csv(folder / f"{name}.csv")
         table.sample(fraction=0.9, seed=0).write_csv(folder / f"{name}-2.csv")
     pl.read_csv(folder / "small.csv").write_excel(folder / "small.xlsx")
-    for part in range(8):
-        noise = np.random.default_rng(part).normal(0, 0.5, table.shape)
-        pl.DataFrame(table.to_numpy() + noise, orient="row").write_parquet(
-            folder / "parts" / f"{part}.parquet"
-        )
+
+    times = pl.int_range(pl.len()).cast(pl.Datetime("ms")).alias("time")
+    holes = (pl.when(pl.col(name).hash() % 1000 > 0).then(name) for name in table.columns)
+    table.select(times, *holes).write_csv(folder / "log.csv", null_value="NA", line_terminator="\r\n")
+    table.write_csv(folder / "commas.csv", separator=";", decimal_comma=True)
+
+    write_dense(folder / "long.csv", 8 * len(table), table.width)
+    fresh = pl.read_csv(folder / "long.csv").iter_slices(len(table))
+    copies = (table + pl.DataFrame(np.random.default_rng(at).normal(0, 0.5, table.shape)) for at in range(8))
+    for name, parts in (("parts", fresh), ("copies", copies)):
+        for number, part in enumerate(parts):
+            part.write_parquet(folder / name / f"{number}.parquet", mkdir=True)
+    (folder / "long.csv").unlink()
 
 
 @contextmanager
@@ -64,10 +71,15 @@ def cases(folder, photos):
         yield size, ["audit", table, *k], fit, [PEERS, "pca_of", table]
         yield size, ["poison", table, *k, *threat], f"{fit}, writing", [PEERS, "rewrite", table, next(outs)]
         yield size, ["compare", table, other, *k], f"{fit} twice", [PEERS, "angle", table, other]
-    workbook, parts = folder / "small.xlsx", folder / "parts"
-    yield "2,000 × 30, Excel", ["audit", workbook, *k], fit, [PEERS, "pca_of", workbook]
-    yield "2,400,000 × 80, Parquet", ["audit", parts, *k], fit, [PEERS, "pca_of", parts]
-    yield "2,400,000 × 80, Parquet", ["audit", parts, *k], None, None
+    for size, name, options, program in (
+        ("The same with times, NA and CRLF", "log.csv", ["--missing", "mean"], "pca_of_log"),
+        ("The same with decimal commas", "commas.csv", [], "pca_of_commas"),
+        ("2,000 × 30, Excel", "small.xlsx", [], "pca_of"),
+        ("2,400,000 × 80, Parquet, eight noisy copies", "copies", [], "pca_of"),
+        ("2,400,000 × 80, Parquet", "parts", [], "pca_of"),
+    ):
+        yield size, ["audit", folder / name, *k, *options], fit, [PEERS, program, folder / name]
+    yield size, ["audit", folder / name, *k], None, None
 
     pgd = ["--suite", "pgd-4", "--adaptive", 0]
     for command, counts, options, baseline, program in (

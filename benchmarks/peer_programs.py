@@ -10,13 +10,21 @@ from pathlib import Path
 K = 10
 
 
-def pca_of(path):
+def pca_of(path, prepared=lambda table: table, **options):
     import pandas as pd
     from sklearn.decomposition import PCA
 
     readers = {".csv": pd.read_csv, ".xlsx": partial(pd.read_excel, engine="calamine"), "": pd.read_parquet}
-    table = readers[Path(path).suffix](path)
+    table = prepared(readers[Path(path).suffix](path, **options))
     return table, PCA(K).fit(table)
+
+
+def pca_of_log(path):
+    pca_of(path, lambda table: table.fillna(table.mean()), index_col=0)
+
+
+def pca_of_commas(path):
+    pca_of(path, sep=";", decimal=",")
 
 
 def rewrite(path, out):
