@@ -178,3 +178,14 @@ def test_points_among_decimal_commas_are_fine_in_dates_only(tmp_path):
     lines[2000] = "1,5;1.234;2,5;3,5;24.12.2026"
     with pytest.raises(InputError, match=r'line 2001, column "b" holds "1\.234"'):
         read_table(saved(tmp_path, "\n".join(lines)))
+
+
+def test_row_names_that_look_like_numbers_stay_as_they_are(tmp_path):
+    names = ["007", "1.10", "NA", "12345678901234567891", "1E5"]
+    path = saved(tmp_path, pd.DataFrame(VALUES[:5], names, list("abcd")).to_csv())
+    assert read_table(path).all_rows.names.to_list() == names
+
+
+def test_one_late_comma_does_not_outvote_the_points(tmp_path):
+    path = saved(tmp_path, "a;b;c\n" + "1.5;2.25;NA\n" * 600 + "NA;1.5;2.345\n1.5;2.5;1,5\n")
+    assert read_table(path, missing="mean").values[:, :][-2:, 2].tolist() == [2.345, 1.5]

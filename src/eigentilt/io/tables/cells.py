@@ -48,6 +48,7 @@ def plain_columns(layout: Layout) -> Plain:
         any(map(is_sure, cells)) and all(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells)
         for cells in columns
     ]
+    plain[0] &= not layout.has_row_names  # 007 stays 007
     return Plain(plain, has_commas)
 
 

@@ -87,10 +87,10 @@ def _dense_table(
     decimal: Decimal | None,
 ) -> Table:
     if decimal != "comma" or not source.as_text:
-        table = samples_of(path, source, Stored.of(source, store(), na), exclude, decimal)
-        if table.origin.decimal == "point" or not source.as_text:
-            return table
-        del table
+        stored = Stored.of(source, store(), na)
+        if decimal or not source.as_text or not stored.survey.count("comma").any():
+            return samples_of(path, source, stored, exclude, decimal)
+        del stored
     # Among decimal commas, a point may group thousands.
     source = source.as_text()
     return samples_of(path, source, Stored.of(source, store(), na), exclude, decimal)
