@@ -74,7 +74,7 @@ class FastPaths:
     def reference(self, example: Tensor) -> Tensor:
         """The original's logits. The latest are kept, since every check at start-up asks for the same."""
         if (known := self._reference) is None or not known[0].cpu().equal(example.cpu()):
-            known = self._reference = example.clone(), self._plain(example)
+            known = self._reference = example.clone(), self._plain(example).clone()
         return known[1]
 
     def floating(self, dtype: torch.dtype, example: Tensor) -> Forward:
