@@ -225,4 +225,4 @@ def test_a_wide_tables_noise_is_that_of_resampling_its_rows(center, monkeypatch)
     monkeypatch.setattr("eigentilt.subspace.findings.bootstrap.Bootstrap._drawn", lambda *_: drawn)
     tilts = [oracles.refit_tilt(X, X[rows], 2, center=center) for rows in drawn]
     noise = et.audit(X, 2, center=center, resamples=5).noise
-    assert [noise.median, noise.high] == pytest.approx(np.quantile(tilts, [0.5, 0.95]), rel=1e-8)
+    assert [noise.median, noise.high] == pytest.approx([np.median(tilts), max(tilts)], rel=1e-8)

@@ -88,3 +88,22 @@ def test_a_long_references_noise_is_that_of_fresh_samples(length):
 def test_rows_that_differ_in_a_few_bits_are_not_shared(levels):
     rows = np.take(levels, np.arange(2**16)[:, None] >> np.arange(16) & 1)
     assert et.compare(rows[:40_000], rows[39_000:], 2, resamples=0).n_shared_rows == 1000
+
+
+def test_few_resamples_raise_no_more_alarms():
+    results = [et.compare(sample(seed), sample(seed + 999), 2, resamples=6) for seed in range(1, 101)]
+    assert sum(any(each.beyond_noise for each in result.means) for result in results) <= 3
+
+
+def test_a_wild_cell_adds_as_much_noise_to_segments_as_to_rows(monkeypatch):
+    A = sample(1, 100_000)
+    A[5, 0] = 1e12
+    by_segments = et.audit(A, 2, scale=True, resamples=40).noise.high
+    monkeypatch.setattr("eigentilt.subspace.matrices.segments.MOST_SEGMENTS", 0)
+    assert by_segments == pytest.approx(et.audit(A, 2, scale=True, resamples=40).noise.high, rel=0.1)
+
+
+def test_groups_in_turns_or_at_random_have_the_same_means():
+    groups = np.arange(102_400) % 2, np.random.default_rng(0).integers(2, size=102_400)
+    A, B = (sample(seed, 102_400) + 500 * own[:, None] for seed, own in enumerate(groups, 1))
+    assert not any(each.beyond_noise for each in et.compare(A, B, 2).means)

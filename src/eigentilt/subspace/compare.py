@@ -105,8 +105,11 @@ def compare(
     angles = principal_angles(first.components, second.components)
     kinds = zip(before[1:], after[1:], _sizes(before.std, before, after), strict=True)
     namers = (shared.__getitem__, shared.__getitem__, lambda place: f"component {place + 1}")
+    # Rows that take turns through groups would understate the noise in the means.
+    floors = (independent * math.sqrt(1 / lengths[0] + 1 / lengths[1]), 0, 0)
     means, scales, variances = (
-        _changes(*kind, [each[at] for each in differences], namers[at]) for at, kind in enumerate(kinds)
+        _changes(*kind, _limits([each[at] for each in differences], floors[at]), namers[at])
+        for at, kind in enumerate(kinds)
     )
     own_labels = (replace(labels[0], column=shared.__getitem__), labels[1])
     return Comparison(
@@ -144,14 +147,17 @@ def _sizes(unit: Array, first: Sample, second: Sample) -> list[Array]:
     return sizes
 
 
+def _limits(resampled: list[Array], least_spread: float) -> Array | None:
+    """Sizes that noise seldom passes in any column. Few resamples widen them, as in Student's t."""
+    if not (count := len(resampled)):
+        return None
+    spreads = np.maximum(np.sqrt(np.square(resampled).mean(axis=0)), least_spread)
+    return np.asarray(math.sqrt(count * ((len(spreads) / SIGNIFICANCE) ** (2 / count) - 1)) * spreads)
+
+
 def _changes(
-    before: Array, after: Array, sizes: Array, resampled: list[Array], label: Callable[[int], str]
+    before: Array, after: Array, sizes: Array, limits: Array | None, label: Callable[[int], str]
 ) -> tuple[Change, ...]:
-    limits = None
-    if resampled:
-        limits = math.sqrt(2 * math.log(len(sizes) / SIGNIFICANCE)) * np.sqrt(
-            np.square(resampled).mean(axis=0)
-        )
     return tuple(
         Change(
             place,

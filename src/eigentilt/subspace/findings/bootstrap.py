@@ -28,10 +28,9 @@ class Bootstrap:
             raise InputError(f"The number of resamples must be 0 or more, not {resamples}.")
         self._fit, self._random, data = fit, np.random.default_rng(0), fit.data
         self._segments = Segments(fit) if resamples != 0 and Segments.suit(fit) else None
+        affordable = RESAMPLED_CELLS // (math.prod(data.values.shape) * max(data.short_side // 200, 1))
         if self._segments:
-            affordable = SEGMENT_CELLS // data.n_features**2
-        else:
-            affordable = RESAMPLED_CELLS // (math.prod(data.values.shape) * max(data.short_side // 200, 1))
+            affordable = max(affordable, SEGMENT_CELLS // data.n_features**2)
         usual = min(max(affordable, LEAST_RESAMPLES), MOST_RESAMPLES)
         self.resamples = usual if resamples is None else resamples
 

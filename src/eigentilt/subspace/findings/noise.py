@@ -27,7 +27,8 @@ class SamplingNoise:
 
     @classmethod
     def of(cls, tilts: list[float], block_length: int) -> "SamplingNoise":
-        median, high = np.quantile(tilts, [0.5, 0.95]).tolist()
+        # By this method a fresh draw passes `high` one time in twenty, even after only twenty resamples.
+        median, high = np.quantile(tilts, [0.5, 0.95], method="weibull").tolist()
         return cls(median, high, len(tilts), block_length)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import Block, over_rows
+from eigentilt.subspace.matrices.passes import ALL, Block, over_rows
 from eigentilt.subspace.solvers.gram import eigenpairs
 
 MOST_SEGMENTS, LEAST_SEGMENTS, MOST_CELLS = 512, 64, 2**23
@@ -42,10 +42,12 @@ class Segments:
     def __init__(self, fit: Fit) -> None:
         data = self._data = fit.data
         length = self.length = math.ceil(data.n_samples / _count(fit))
-        self._k, mean = fit.n_components, data.moments.mean
+        # Measured from the mean, the rows would lose their digits to one wild cell.
+        origin = self._origin = np.median(data.values[slice(None, None, data.n_samples // 32), ALL], axis=0)
+        self._k = fit.n_components
 
         def measure(block: Block, start: int) -> dict[int, Array]:
-            found, centred = {}, block - mean
+            found, centred = {}, np.subtract(block, origin, dtype=np.float64)
             for segment in range(start // length, (start + len(block) - 1) // length + 1):
                 rows = centred[max(segment * length - start, 0) : (segment + 1) * length - start]
                 found[segment] = np.vstack([np.ones(len(rows)) @ rows, rows.T @ rows])
@@ -63,7 +65,8 @@ class Segments:
 
     def scores(self, vectors: Array) -> Array:
         """Each segment's sum of centred scores."""
-        return np.asarray(vectors / self._data.unit @ self._totals[:, 0].T)
+        sums = self._totals[:, 0] - np.outer(self._sizes, self._data.moments.mean - self._origin)
+        return np.asarray(vectors / self._data.unit @ sums.T)
 
     def sample(self, chosen: Positions) -> Sample:
         """The same PCA, scaler included, of these segments."""
@@ -77,10 +80,10 @@ class Segments:
         # By way of the correlations, so that a column in large units costs the others no digits.
         eigenvalues, vectors = eigenpairs(products * np.outer(varies / std, varies / std))
         root = np.sqrt(eigenvalues)[:, None] * vectors * std
-        root = root if data.center else np.vstack([root, data.moments.mean + drift])
+        root = root if data.center else np.vstack([root, self._origin + drift])
         _, values, components = np.linalg.svd(root / std if data.scale else root)
         variances = values[: self._k] ** 2 * n_samples / (n_samples - 1)
-        return Sample(components[: self._k], data.moments.mean + drift, std * varies, variances)
+        return Sample(components[: self._k], self._origin + drift, std * varies, variances)
 
 
 def _count(fit: Fit) -> int:
