@@ -81,8 +81,10 @@ def _far_out(fit: Fit, few: float) -> Positions:
     if surprises[top := surprises.argmax()] < LEAST_SURPRISE:
         return alone
 
+    in_top = along(*(each[best[[top]]] for each in (directions, centres, spreads)))
+
     def in_pile(block: Block, start: int) -> Positions:
-        standard = in_best(block)[top]
+        (standard,) = in_top(block)
         return start + np.flatnonzero((standard <= lows[top]) | (standard >= highs[top]))
 
     return np.union1d(alone, join_over_rows(data.values, in_pile))
