@@ -9,6 +9,7 @@ Without robpy, its part is left out.
 import argparse
 import math
 import time
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -104,6 +105,7 @@ def honest_tables(folder):
 def beside_robpca(X):
     from robpy.pca import ROBPCA
 
+    warnings.filterwarnings("ignore", module="robpy|sklearn")
     contenders = {
         "RobustPCA": lambda table, k: et.RobustPCA(k).fit(table).components_,
         "ROBPCA": lambda table, k: ROBPCA(n_components=k, random_seed=0).fit(table).components_.T,

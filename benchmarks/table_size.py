@@ -4,7 +4,8 @@ python benchmarks/table_size.py [CASE ...]
 
 The cases are small, usual, wide and sparse, and on request tenfold, which writes a 5 GB file and needs
 4 GB more while it runs. Files go to a temporary folder. The peer imports pandas and scikit-learn, reads
-the file and fits a PCA. The sparse case leaves out the bootstrap, which is twenty more fits.
+the file and fits a PCA. Polars only reads it. The sparse case leaves out the bootstrap,
+which is twenty more fits.
 """
 
 import multiprocessing
@@ -27,6 +28,7 @@ PEER = f"""
 import sys, pandas, sklearn.decomposition
 print(sklearn.decomposition.PCA({K}).fit(pandas.read_csv(sys.argv[1])).singular_values_)
 """
+READING_ALONE = "import sys, polars; polars.read_csv(sys.argv[1])"
 
 
 def write_dense(path, n_samples, n_features):
@@ -66,23 +68,23 @@ def row_for(case, folder):
     writer.start()
     writer.join()
     options = ["--resamples", 0] * (case == "sparse")
-    commands = [["-m", "eigentilt", "audit", path, "-k", K, *options], *[["-c", PEER, path]] * has_peer]
+    others = [["-c", program, path] for program in (PEER, READING_ALONE)]
+    commands = [["-m", "eigentilt", "audit", path, "-k", K, *options], *others * has_peer]
     runs = [[measured(command) for command in commands] for _ in range(rounds)]
     ours, *peer = ([median(each) for each in zip(*own, strict=True)] for own in zip(*runs, strict=True))
     cells = [
         f"{shape[0]:,} × {shape[1]:,}{', sparse' * (case == 'sparse')}",
         f"{path.stat().st_size / 1e6:,.1f}",
     ]
-    cells += [f"{clock:.2f} ({cpu:.2f}) | {memory:,.0f}" for clock, cpu, memory in (ours, *peer)]
-    return " | ".join([*cells, f"{peer[0][0] / ours[0]:.1f}×" if peer else " | | "])
+    cells += [f"{clock:.2f} ({cpu:.2f}) | {memory:,.0f}" for clock, cpu, memory in (ours, *peer[:1])]
+    return " | ".join([*cells, f"{peer[0][0] / ours[0]:.1f}× | {peer[1][0]:.2f}" if peer else " | | | "])
 
 
 def main():
     print(
-        "| Table | File, MB | Audit, s (CPU) | Peak, MB | Peer, s (CPU) | Peak, MB | Speed-up |\n"
-        + "|---" * 7
-        + "|"
+        "| Table | File, MB | Audit, s (CPU) | Peak, MB | Peer, s (CPU) | Peak, MB | Speed-up | Polars, s |"
     )
+    print("|---" * 8 + "|")
     for case in sys.argv[1:] or [case for case in CASES if case != "tenfold"]:
         with tempfile.TemporaryDirectory() as folder:
             print(f"| {row_for(case, Path(folder))} |", flush=True)
