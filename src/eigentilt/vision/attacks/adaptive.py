@@ -25,7 +25,7 @@ MOMENTUM = 0.8
 SOFTNESS = 0.3
 LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too
 TRANSFER = 0.4  # the share of the change in a stand-in's logits that a private witness is expected to follow
-JITTER = 0.1  # of the picture's side
+LEAST_JITTER, MOST_JITTER = 0.1, 0.3  # of the picture's side
 URGENCY = 30
 FIRST_STEP = 0.5
 
@@ -60,6 +60,8 @@ def adaptive(
         if witness:
             require_gradients(witness, shown_to(witness, batch[:1])[0])
         ball, random = LinfBall(batch, budget), torch.Generator().manual_seed(seed % 2**63)
+        # A larger budget fits a stand-in's quirks more easily, so it is shown wider zooms.
+        jitter = min(LEAST_JITTER * max(budget / LinfBall.DEFAULT_BUDGET, 1) ** 0.5, MOST_JITTER)
         start = Views.of(scorer.probe, model, witness, batch)
         labels = goal.labels.to(batch.device)
         targets = _easiest(start, labels) if goal.targets is None else goal.targets.to(labels)
@@ -68,7 +70,7 @@ def adaptive(
             if stand_in is None or start.witness is None:
                 return Views.of(scorer.probe, model, witness, attempts)
             # What fools a stand-in under any small zoom carries over best, and then only in part.
-            seen = witness_logits(stand_in, _zoomed(attempts, random), start.image.shape[1])
+            seen = witness_logits(stand_in, _zoomed(attempts, jitter, random), start.image.shape[1])
             expected = start.witness[rows].lerp(seen, TRANSFER)
             return replace(Views.of(scorer.probe, model, None, attempts), witness=expected)
 
@@ -102,9 +104,9 @@ def _easiest(views: Views, labels: Tensor) -> Tensor:
     return without_labels(total, labels).argmax(dim=1)
 
 
-def _zoomed(images: Tensor, random: torch.Generator) -> Tensor:
+def _zoomed(images: Tensor, jitter: float, random: torch.Generator) -> Tensor:
     height, width = images.shape[2:]
-    top, bottom, left, right = (torch.rand(4, generator=random) * JITTER / 2).tolist()
+    top, bottom, left, right = (torch.rand(4, generator=random) * jitter / 2).tolist()
     rows = slice(round(top * height), height - round(bottom * height))
     columns = slice(round(left * width), width - round(right * width))
     return functional.interpolate(images[:, :, rows, columns], (height, width), mode="bilinear")
