@@ -1,6 +1,7 @@
 """A file read in many pieces and kept on disk gives what pandas reads at once. The limits are shrunk."""
 
 import json
+import os
 import tracemalloc
 
 import numpy as np
@@ -189,3 +190,14 @@ def test_row_names_that_look_like_numbers_stay_as_they_are(tmp_path):
 def test_one_late_comma_does_not_outvote_the_points(tmp_path):
     path = saved(tmp_path, "a;b;c\n" + "1.5;2.25;NA\n" * 600 + "NA;1.5;2.345\n1.5;2.5;1,5\n")
     assert read_table(path, missing="mean").values[:, :][-2:, 2].tolist() == [2.345, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("last", "exclude"), [("1.5;2.5;1,5", []), ("1.5;2.5;1,5\n" * 700, ["c"])], ids=["one", "excluded"]
+)
+def test_commas_that_settle_nothing_cost_a_pipe_no_second_reading(last, exclude):
+    reader, writer = os.pipe()
+    with os.fdopen(writer, "w") as file:
+        file.write("a;b;c\n" + "1.5;2.25;3.5\n" * 600 + last + "\n")
+    with os.fdopen(reader):
+        assert read_table(f"/dev/fd/{reader}", exclude=exclude).values[:, :][-1, :2].tolist() == [1.5, 2.5]

@@ -14,7 +14,7 @@ from eigentilt.io.tables.decoding import decoded
 from eigentilt.io.tables.delimited import delimited_source
 from eigentilt.io.tables.formats import format_of
 from eigentilt.io.tables.holes import Missing, completed
-from eigentilt.io.tables.marks import Decimal
+from eigentilt.io.tables.marks import Decimal, decimal_mark
 from eigentilt.io.tables.matrices import mtx_source, npy_source, npz_source
 from eigentilt.io.tables.numbers import to_numbers
 from eigentilt.io.tables.parquet import parquet_source
@@ -88,7 +88,9 @@ def _dense_table(
 ) -> Table:
     if decimal != "comma" or not source.as_text:
         stored = Stored.of(source, store(), na)
-        if decimal or not source.as_text or not stored.survey.count("comma").any():
+        names = enumerate(source.layout.names)
+        voters = [at for at, name in names if name not in exclude and at not in source.index]
+        if decimal or not source.as_text or decimal_mark(stored.survey, voters) != "comma":
             return samples_of(path, source, stored, exclude, decimal)
         del stored
     # Among decimal commas, a point may group thousands.
