@@ -79,7 +79,7 @@ def cases(folder, photos):
         ("2,400,000 × 80, Parquet", "parts", [], "pca_of"),
     ):
         yield size, ["audit", folder / name, *k, *options], fit, [PEERS, program, folder / name]
-    yield size, ["audit", folder / name, *k], None, None
+    yield "2,400,000 × 80, Parquet", ["audit", folder / "parts", *k], None, None
 
     pgd = ["--suite", "pgd-4", "--adaptive", 0]
     for command, counts, options, baseline, program in (

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from photos import print_head
 from processes import measured
 
 K, STEP = 10, 2**22
@@ -81,10 +82,16 @@ def row_for(case, folder):
 
 
 def main():
-    print(
-        "| Table | File, MB | Audit, s (CPU) | Peak, MB | Peer, s (CPU) | Peak, MB | Speed-up | Polars, s |"
+    print_head(
+        "Table",
+        "File, MB",
+        "Audit, s (CPU)",
+        "Peak, MB",
+        "Peer, s (CPU)",
+        "Peak, MB",
+        "Speed-up",
+        "Polars, s",
     )
-    print("|---" * 8 + "|")
     for case in sys.argv[1:] or [case for case in CASES if case != "tenfold"]:
         with tempfile.TemporaryDirectory() as folder:
             print(f"| {row_for(case, Path(folder))} |", flush=True)

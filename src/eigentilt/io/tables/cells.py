@@ -3,53 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from eigentilt.io.tables.layout import Layout
-from eigentilt.io.tables.numbers import is_missing
+from eigentilt.io.tables.plain import Plain, read_csv, read_typed, with_numbers
 from eigentilt.io.tables.source import PieceError
 from eigentilt.io.tables.splitting import (
     BLANK_SEPARATED_CELL,
     BLANKS,
-    MISSING_WORDS,
     STRAY_QUOTE,
     holds_rows,
-    is_number,
 )
-
-CELLS_TO_JUDGE = 2**14
-_SURE_COMMA = re.compile(r"[-+]?\d*,(\d{1,2}|\d{4,})([eE][-+]?\d+)?")  # not 1,234
-_read = partial(pl.read_csv, encoding="utf8-lossy")
-
-
-class Plain(NamedTuple):
-    """The columns that Polars is asked to read as numbers, since that is fastest."""
-
-    columns: Sequence[bool] = ()
-    decimal_comma: bool = False
-
-
-def plain_columns(layout: Layout) -> Plain:
-    """Those that start with numbers and no words. Among decimal commas, one must leave no doubt of that."""
-    has_commas = any(is_number(cell) for row in layout.sample for cell in row if "," in cell)
-    if has_commas and layout.separator == ",":
-        return Plain()
-    rows = layout.sample[: max(CELLS_TO_JUDGE // len(layout.names), 4)]
-    columns = ([row[at] for row in rows if at < len(row)] for at in range(len(layout.names)))
-    is_sure = _SURE_COMMA.fullmatch if has_commas else is_number
-    plain = [
-        any(map(is_sure, cells)) and all(is_number(cell) or cell.lower() in MISSING_WORDS for cell in cells)
-        for cells in columns
-    ]
-    plain[0] &= not layout.has_row_names  # 007 stays 007
-    return Plain(plain, has_commas)
 
 
 def read_cells(text: bytes, layout: Layout, plain: Plain) -> pl.DataFrame:
@@ -59,7 +27,7 @@ def read_cells(text: bytes, layout: Layout, plain: Plain) -> pl.DataFrame:
     """
     separator, width = layout.separator, len(layout.names)
     if separator == BLANKS:
-        if all(plain.columns) and (cells := _typed(text, BLANKS, plain)) is not None and _is_full(cells):
+        if all(plain.columns) and (cells := read_typed(text, BLANKS, plain)) is not None and _is_full(cells):
             return cells  # single blanks, as NumPy writes them
         text, separator = _with_tabs(text, width), "\t"
     if b'"' not in text:
@@ -75,49 +43,13 @@ def _is_full(cells: pl.DataFrame) -> bool:
 
 
 def _split(text: bytes, separator: str, width: int, plain: Plain) -> pl.DataFrame:
-    if (cells := _typed(text, separator, plain)) is not None:
+    if (cells := read_typed(text, separator, plain)) is not None:
         return cells
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     with suppress(pl.exceptions.PolarsError):  # a header of our own fixes the width
         headed = f"{separator.join(schema)}\n".encode() + text
-        return _with_numbers(_read(headed, separator=separator, schema=schema), plain)
+        return with_numbers(read_csv(headed, separator=separator, schema=schema), plain)
     return pl.DataFrame(list(_rows(text, separator, width)), schema, orient="row")
-
-
-def _typed(text: bytes, separator: str, plain: Plain) -> pl.DataFrame | None:
-    """None if a cell is not plain after all."""
-    if any(plain.columns) and not text.startswith(b"\n"):
-        schema = {str(at): pl.Float64 if own else pl.String for at, own in enumerate(plain.columns)}
-        with suppress(pl.exceptions.PolarsError):
-            cells = _read(
-                text, separator=separator, has_header=False, schema=schema, decimal_comma=plain.decimal_comma
-            )
-            return None if plain.decimal_comma and _has_points_in_numbers(cells, text) else cells
-    return None
-
-
-def _has_points_in_numbers(cells: pl.DataFrame, text: bytes) -> bool:
-    """Polars takes one for a decimal mark even among commas, where it may group thousands."""
-    labels = cells.select(pl.col(pl.String))
-    return text.count(b".") > sum(column.str.count_matches(".", literal=True).sum() for column in labels)
-
-
-def _with_numbers(cells: pl.DataFrame, plain: Plain) -> pl.DataFrame:
-    """NA becomes NaN. A column with another word stays text, and all do if a comma may mark decimals."""
-    if plain.decimal_comma or not (texts := list(compress(cells, plain.columns))) or cells.is_empty():
-        return cells
-    text = pl.concat(texts)
-    numbers = text.cast(pl.Float64, strict=False)
-    others = text.gather(unread := (numbers.is_null() & text.is_not_null()).arg_true())
-    if others.str.contains(",", literal=True).any():
-        return cells
-    wordy = set(unread.filter(~is_missing(others) | (others == "")) // len(cells))
-    numbers = numbers.rechunk().scatter(unread, np.nan)
-    return cells.with_columns(
-        numbers.slice(at * len(cells), len(cells)).alias(own.name)
-        for at, own in enumerate(texts)
-        if at not in wordy
-    )
 
 
 def _rows(text: bytes, separator: str, width: int) -> Iterator[list[str | None]]:

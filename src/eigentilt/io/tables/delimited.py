@@ -9,9 +9,10 @@ from itertools import chain
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.cells import Plain, plain_columns, read_cells
+from eigentilt.io.tables.cells import read_cells
 from eigentilt.io.tables.decoding import LONGEST_LINE, in_whole_lines
 from eigentilt.io.tables.layout import find_layout
+from eigentilt.io.tables.plain import Plain, plain_columns
 from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source
 from eigentilt.io.tables.splitting import BLANKS, SEPARATORS, first_lines
 from eigentilt.subspace.matrices.inputs import require_few_enough_columns

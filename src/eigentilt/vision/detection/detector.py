@@ -116,7 +116,7 @@ class Detector:
         else:
             recorded, shape = calibration.witness, shape_for(self.witness, calibration.image_shape)
             # A witness reads no files, so of its pre-processing only the shape counts.
-            if shape == (recorded.preprocessing.shape if recorded.preprocessing else calibration.image_shape):
+            if shape == shape_for(recorded, calibration.image_shape):
                 recorded = replace(recorded, preprocessing=self.witness.preprocessing)
             _require_same("witness", recorded, self.witness, shape)
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 from eigentilt.errors import ModelError
 from eigentilt.vision.detection.probe import Probe
 from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.networks.identity import Identity
 from eigentilt.vision.tensors import margins, without_labels
 
 Precision = Callable[[Classifier, Tensor], Tensor]
@@ -60,7 +61,7 @@ class Views:
         return without_labels(others - DISTRUST * self.image, labels).argmax(dim=1)
 
 
-def shape_for(witness: Classifier, shape: tuple[int, ...]) -> tuple[int, ...]:
+def shape_for(witness: Classifier | Identity, shape: tuple[int, ...]) -> tuple[int, ...]:
     """What images of this shape become on their way to the witness."""
     own = witness.preprocessing
     return shape if own is None else own.shape
