@@ -17,7 +17,7 @@ from eigentilt.io.images import load_images
 from eigentilt.report.estimates import interval
 from eigentilt.vision.attacks.adaptive import STEPS
 from eigentilt.vision.evaluation.estimates import share
-from eigentilt.vision.networks.pretrained import STAND_INS
+from eigentilt.vision.networks.loading import STAND_INS
 
 FEW = 16  # images, for the checks of strength
 # The stand-in, the budget in levels, the steps, and the count of images.

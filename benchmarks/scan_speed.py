@@ -14,8 +14,9 @@ from processes import measured
 from eigentilt import vision
 from eigentilt.io.batches import results_of
 from eigentilt.io.detectors import shipped_detector
-from eigentilt.io.images import load_images
+from eigentilt.io.images import load_images, shown_pixels
 from eigentilt.vision.evaluation.baselines import feature_squeezing
+from eigentilt.vision.preprocessing.readings import Readings
 
 ROUNDS, BATCH = 3, 32
 
@@ -43,15 +44,17 @@ def main():
     model, paths = vision.load_classifier(options.model), options.paths
     detector, images = shipped_detector(model), load_images(paths, model)
 
-    def from_files(work):
+    def from_files(prepare, work):
         batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-        return lambda: [results_of(batch, detector, work) for batch in batches]
+        return lambda: [results_of(batch, detector, prepare, work) for batch in batches]
 
     contenders = {
-        "`scan`, from file to verdict": from_files(vision.Detector.scan),
+        "`scan`, from file to verdict": from_files(
+            Readings.of, lambda _, files: detector.scan_readings(files, 0.05)
+        ),
         "One plain float32 prediction, file not read": lambda: [model(image[None]) for image in images],
         "Feature Squeezing in bfloat16, from file": from_files(
-            lambda _, batch: feature_squeezing(Rough(model), batch)
+            shown_pixels, lambda _, batch: feature_squeezing(Rough(model), torch.stack(batch))
         ),
     }
     with torch.no_grad():

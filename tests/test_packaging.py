@@ -48,10 +48,10 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("folder", "extras"),
     [
-        ("src", ["cluster", "serve"]),
+        ("src", ["cluster", "onnx", "opencv", "serve", "transformers"]),
         ("src/eigentilt/io", ["vision"]),
         ("src/eigentilt/io/tables", []),
-        ("src/eigentilt/vision", ["vision"]),
+        ("src/eigentilt/vision", ["onnx", "opencv", "transformers"]),
         ("tests", ["dev"]),
     ],
 )

@@ -45,6 +45,23 @@ def test_it_writes_every_score_with_its_settings_and_one_page(evaluate, eigentil
     assert sorted(sources) == ["#left"] + ["data:"] * 8
 
 
+def test_true_labels_as_names_in_a_file_or_as_folders(evaluate, toy_model, clean, tmp_path):
+    toy_model.class_names = ["ant", "Bee", "sea lion", "dog", "émeu"]
+    predicted = toy_model.module(pictures(30)).argmax(dim=1).tolist()
+    true = [(label + (number < 4)) % 5 for number, label in enumerate(predicted)]
+    rows = ["file,label"]
+    for number, label in enumerate(true):
+        name = toy_model.class_names[label]
+        rows.append(f"{number}.png,{name.upper()}")
+        (folder := tmp_path / "sorted" / name.replace(" ", "_")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(clean / f"{number}.png", folder)
+    (tmp_path / "labels.csv").write_text("\n".join(rows), "utf-8")
+    for options in ("clean --labels labels.csv", "sorted --labels sorted"):
+        result = evaluate(f"{options} --detector b.json --suite none --out out --json")
+        assert json.loads(result.out)["n_misclassified"] == 4
+    assert "names the columns" in evaluate("clean --labels clean/0.png --detector b.json --out out").err
+
+
 def test_another_detectors_results_do_not_replace_the_first(evaluate, tmp_path):
     first = json.loads(evaluate("clean --detector a.json --out clean/out --suite fgsm-4 --json").out)
     assert json.loads(evaluate("clean --detector a.json --out clean/out --suite fgsm-4 --json").out) == first

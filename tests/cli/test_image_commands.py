@@ -161,7 +161,6 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("evaluate clean --out out --suite magic", "It has deepfool"),
         ("evaluate clean --out clean", "other than an evaluation"),
         ("evaluate clean --attacked clean --out out", "clean ones are needed"),
-        ("evaluate clean --out out --labels clean/0.png", "names the columns"),
     ],
 )
 def test_unusable_input_gets_one_line_and_status_2(eigentilt, clean, monkeypatch, command, message):

@@ -56,15 +56,15 @@ def test_attack_lists_what_it_finished(interrupted, tmp_path):
 
 @pytest.mark.parametrize("written", [False, True])
 def test_the_manifest_matches_the_folder_wherever_a_write_is_cut(interrupted, tmp_path, monkeypatch, written):
-    def write_png(path, image):
-        second = path.parent.exists()
+    def write_whole(path, contents):
+        second = path.parent.exists() and path.suffix == ".png"
         if written or not second:
-            original(path, image)
+            original(path, contents)
         if second:
             raise KeyboardInterrupt
 
-    original = manifests.write_png
-    monkeypatch.setattr(manifests, "write_png", write_png)
+    original = manifests.write_whole
+    monkeypatch.setattr(manifests, "write_whole", write_whole)
     interrupted("attack", "--out", tmp_path / "out", "--json")
     listed, present = listed_and_present(tmp_path / "out")
     assert (listed, len(present)) == (present, 1 + written)

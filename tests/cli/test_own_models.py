@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from torchvision import transforms
 from toys import linear_network, pictures
 
 from eigentilt import vision
+from eigentilt.vision.networks import transformers_models
 
 IN_ORDER_OF_NAME = pictures(30)[sorted(range(30), key=lambda number: f"{number}.png")]
 
@@ -50,33 +52,43 @@ def test_own_weights_in_every_command_and_nothing_recorded_is_retyped(command, t
     network = trained("test_resnet")
     (tmp_path / "names.txt").write_bytes("\ufeffcat\r\ndog\r\nsea lion\r\n\r\n".encode())
     own = "--model test_resnet --weights mine.safetensors --size 32 --mean 0 --std 1,1,1.5 --kernel nearest"
-    resize = transforms.Compose([transforms.Resize(32, Image.Resampling.NEAREST), transforms.ToTensor()])
+    own += " --resize 37"
+    resize = transforms.Compose(
+        [transforms.Resize(37, Image.Resampling.NEAREST), transforms.CenterCrop(32), transforms.ToTensor()]
+    )
     images = torch.stack([resize(Image.open(path)) for path in sorted(tmp_path.glob("clean/*"))])
     labels = network(images / torch.tensor([1, 1, 1.5])[:, None, None]).argmax(dim=1).tolist()
     assert len(set(labels)) > 1
 
-    assert command(f"calibrate clean --out d.json {own}").status == 0
-    again = "--detector d.json --weights mine.safetensors"
-    names = column(command(f"scan clean {again} --class-names names.txt --json"), "label_name")
+    made = command(f"calibrate clean --out d.json --class-names names.txt {own}")
+    scanned = command("scan clean --detector d.json --json")
+    line = (
+        "Pre-processing: shorter side to 37 (pillow, nearest), then the central 32 × 32; mean 0, std 1,1,1.5;"
+    )
+    assert line in made.out
+    assert line in scanned.err
+    names = column(scanned, "label_name")
     assert names == [["cat", "dog", "sea lion"][label] for label in labels]
     assert column(command(f"kp clean/0.png {own} --json"), "label") == labels[:1]
     assert column(command(f"attack clean/0.png --out out {own} --json"), "original_label") == labels[:1]
 
-    assert "Give --weights mine.safetensors." in command("scan clean --detector d.json").err
-    assert "pre-processing" in command(f"scan clean {again} --crop none").err
+    assert "pre-processing" in command("scan clean --detector d.json --crop none").err
 
 
 @pytest.mark.usefixtures("clean")
-@pytest.mark.parametrize("prefix", ["", "module.", "model._orig_mod."])
-def test_a_checkpoint_is_converted_as_the_message_says(command, prefix):
-    network = trained("test_resnet").to(memory_format=torch.channels_last)
-    weights = {prefix + name: weight for name, weight in network.state_dict().items()}
-    torch.save({"epoch": 3, "state_dict": weights} if "model" in prefix else weights, "mine.ckpt")
-    own = "kp clean/0.png clean/1.png --model test_resnet --size 24 --mean 0 --std 1 --json --weights"
-    exec(command(f"{own} mine.ckpt").err.partition("in Python: ")[2], {})
-    assert (
-        column(command(f"{own} weights.safetensors"), "label") == network(pictures(30)[:2]).argmax(1).tolist()
-    )
+def test_a_detector_finds_its_weights_when_either_moves(command, tmp_path, monkeypatch):
+    trained("test_resnet")
+    command("calibrate clean --out d.json --model test_resnet --weights mine.safetensors --size 32")
+    labels = column(command("scan clean --detector d.json --json"), "label")
+    for folder in ("alone", "together"):
+        (tmp_path / folder).mkdir()
+        shutil.copy("d.json", folder)
+    monkeypatch.chdir("clean")
+    assert column(command("scan . --detector ../alone/d.json --json"), "label") == labels
+    shutil.move("../mine.safetensors", "../together")
+    assert column(command("scan . --detector ../together/d.json --json"), "label") == labels
+    assert "Say where it is, with --weights" in command("scan . --detector ../alone/d.json").err
+    assert command("scan . --detector ../alone/d.json --weights ../together/mine.safetensors").status == 0
 
 
 @pytest.mark.usefixtures("clean")
@@ -92,7 +104,9 @@ def test_channels_and_a_transformers_size_follow_the_weights(command):
     image = pictures(1, 32, channels=1)
     transforms.ToPILImage()(image[0]).save("grey.png")
     own = "kp grey.png --model test_vit --weights mine.safetensors --json"
-    assert column(command(f"{own} --size 32 --mean 0 --std 1"), "label") == [network(image).argmax()]
+    assert column(command(f"{own} --size 32 --resize 32 --mean 0 --std 1"), "label") == [
+        network(image).argmax()
+    ]
     assert "not the weights of test_vit at 160 × 160" in command(own).err
     assert "one for each channel" in command(f"{own} --size 32").err
 
@@ -165,15 +179,38 @@ def test_only_the_command_line_names_code(command, tmp_path):
 
 
 @pytest.mark.usefixtures("clean")
-def test_only_the_command_line_names_a_folder_or_a_repository(command, tmp_path, monkeypatch):
-    timm.models._hub.save_for_hf(trained("test_resnet"), tmp_path, safe_serialization=True)
-    assert command("calibrate clean --out d.json --model local-dir:. --size 24").status == 0
-    assert command("scan clean/0.png --detector d.json --model local-dir:.").status == 0
-    monkeypatch.setattr(timm, "create_model", None)
-    text = (tmp_path / "d.json").read_text()
-    for name in ("local-dir:.", "hf-hub:someone/model"):
-        (tmp_path / "d.json").write_text(text.replace("local-dir:.", name))
-        assert "Give --model as for calibrate" in command("scan clean --detector d.json").err
+@pytest.mark.parametrize(
+    "origin",
+    [
+        {"name": "planted:linear", "path": None},
+        {"name": "planted:linear", "path": "d.json"},
+        {"name": None, "path": "planted:linear"},
+        {"name": None, "path": "planted.py"},
+        {"name": "someone/model", "path": None},
+        {"name": "hf-hub:someone/model", "path": None},
+    ],
+)
+def test_a_detectors_origin_starts_no_import_and_no_download(command, tmp_path, monkeypatch, origin):
+    for name in ("planted.py", "planted:linear"):
+        (tmp_path / name).write_text("open('imported', 'w').close()\nfrom own_models import linear")
+    monkeypatch.delitem(sys.modules, "planted", raising=False)
+    command("calibrate clean --out d.json --model own_models:linear --size 24")
+    contents = json.loads((tmp_path / "d.json").read_text())
+    contents["calibration"]["model"]["origin"] = origin
+    (tmp_path / "d.json").write_text(json.dumps(contents))
+    asked = []
+    monkeypatch.setattr(timm, "create_model", lambda *names, **_: asked.append(names))
+    monkeypatch.setattr(transformers_models, "snapshot_download", timm.create_model)
+    assert command("scan clean --detector d.json").status == 2
+    assert (asked, (tmp_path / "imported").exists()) == ([], False)
+
+
+@pytest.mark.usefixtures("clean")
+@pytest.mark.parametrize("name", ["local-dir:saved", "saved"])
+def test_a_timm_folder_is_found_again(command, name):
+    timm.models._hub.save_for_hf(trained("test_resnet"), "saved", safe_serialization=True)
+    assert command(f"calibrate clean --out d.json --model {name} --size 24").status == 0
+    assert command("scan clean/0.png --detector d.json").status == 0
 
 
 @pytest.mark.usefixtures("clean")
@@ -197,6 +234,13 @@ def test_timm_never_falls_back_to_a_pickle(command, tmp_path, monkeypatch):
         ("--model own_models:described --class-names clean/0.png", "must be UTF-8"),
         ("--model own_models:described --size big", "such as 224"),
         ("--model own_models:described --mean nan", "is not a number"),
+        ("--model own_models:described --mean 124 --std 58", "Divide both by 255"),
+        ("--model own_models:described --resize 30 --crop none", "With no crop"),
+        ("--model own_models:described --library opencv --kernel hamming", "kernel must be one of"),
+        ("--model names.txt", "no ONNX file and no PyTorch checkpoint"),
+        ("--model clean", "needs a readable config.json"),
+        ("--model absent.onnx", "no such file"),
+        ("--model vit_base_patch32_clip_224.openai", "no classifier head"),
         ("--model own_models:described --std 0", "must be positive"),
         ("--model own_models:described --kernel cubic", "bicubic"),
         ("--model own_models:described --device tpu", "cpu, cuda"),
@@ -206,7 +250,7 @@ def test_timm_never_falls_back_to_a_pickle(command, tmp_path, monkeypatch):
         ("--model own_models:broken", "KeyError: 'no checkpoint'"),
         ("--model own_models:absent", "has no attribute 'absent'"),
         ("--model absent:model", "No module named 'absent'"),
-        ("--model test_resnet --weights mine.pth", "Pickled checkpoints are not opened"),
+        ("--model test_resnet --weights mine.pth", "not the weights of test_resnet"),
         ("--model test_resnet --weights absent", "no such file"),
         ("--model test_resnet --weights mine.safetensors", "not the weights of test_resnet"),
         ("--model mine.pth", "with the file as --weights,"),

@@ -48,7 +48,7 @@ def served(tmp_path_factory):
         finally:
             process.kill()
     assert process.returncode == 0
-    assert re.fullmatch(r"The 50% false-alarm rate holds .*\n", log)
+    assert re.fullmatch(r"The 50% false-alarm rate holds .*\nPre-processing: .*\n", log)
 
 
 def test_sixteen_clients_get_what_scan_gives(served, eigentilt, tmp_path):
@@ -66,7 +66,7 @@ def test_sixteen_clients_get_what_scan_gives(served, eigentilt, tmp_path):
     with ThreadPoolExecutor(16) as clients:
         answers = list(clients.map(lambda file: client.post("/scan", content=file).json(), files))
     assert answers == [
-        {key: record[key] for key in record.keys() - {"file", "calibration"}} for record in records
+        {key: record[key] for key in record.keys() - {"file", "calibration", "reading"}} for record in records
     ]
     assert client.post("/scan", content=files[0], headers={"Authorization": ""}).status_code == 401
 
@@ -84,7 +84,7 @@ def test_large_uploads_and_pictures_under_a_memory_cap(served):
     megabyte = bytes(1_000_000)
 
     assert post(repeat(megabyte, 400)) == (413, "The upload is larger than the limit of 64,000,000 bytes.")
-    assert post(b"P6 13100 13100 255 ")[0] == 413  # 690 MB, if it were decoded
+    assert post(b"P6 15900 15900 255 ")[0] == 413  # 1 GB, if it were decoded
     for _ in range(16):  # 36 MB each, which must be given back
         assert "truncated" in post(b"P6 3000 3000 255 ")[1]
     with ThreadPoolExecutor(6) as clients:

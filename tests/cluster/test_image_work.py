@@ -82,7 +82,7 @@ def test_a_workers_witness_and_stand_in_must_be_the_commands(eigentilt, schedule
 
 def test_a_worker_that_sees_another_file_is_refused(scheduler, clean):
     with connected(scheduler) as client, pytest.raises(ClusterError, match="same paths"):
-        client.submit(_on_worker, None, None, clean, ["0.png"], [1]).result()
+        client.submit(_on_worker, None, None, None, clean, ["0.png"], [1]).result()
 
 
 def test_a_killed_worker_loses_no_image_and_repeats_none(eigentilt, scheduler, clean, tmp_path, monkeypatch):

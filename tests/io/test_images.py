@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
-from torchvision import transforms
 
 from eigentilt import InputError
 from eigentilt.io.folders import find_images
@@ -88,12 +87,34 @@ def test_exif_rotation_can_be_left_off(tmp_path):
     )
 
 
-def test_resizing_is_torchvisions(photographs):
-    resize = transforms.Compose([transforms.Resize(224), transforms.CenterCrop(224), transforms.ToTensor()])
-    for path in photographs:
-        with Image.open(path) as picture:
-            expected = resize(picture)
-        assert (read_image(path, Preprocessing((224, 224))) - expected).abs().max() < 1.5 / 255
+def grey_tiff(data, bits, white_is_zero):
+    """16 × 16, by hand, since Pillow writes neither 12 bits nor deep WhiteIsZero."""
+    tags = {256: 16, 257: 16, 258: bits, 259: 1, 262: int(not white_is_zero), 273: 8, 278: 16, 279: len(data)}
+    tags[339] = 3 if bits == 32 else 1
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    return (
+        b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", len(tags)) + entries + bytes(4)
+    )
+
+
+@pytest.mark.parametrize(("bits", "white_is_zero"), [(12, False), (8, True), (16, True), (32, True)])
+def test_tiff_files_say_how_deep_they_are_and_which_end_is_white(tmp_path, bits, white_is_zero):
+    shares = (255 - GREY[..., 0] if white_is_zero else GREY[..., 0]).ravel() / 255
+    if bits == 12:
+        data = bytes.fromhex("".join(f"{round(share * 4095):03x}" for share in shares))
+    else:
+        data = (
+            shares.astype("<f4") if bits == 32 else (shares * (2**bits - 1)).round().astype(f"<u{bits // 8}")
+        ).tobytes()
+    (tmp_path / "a.tif").write_bytes(grey_tiff(data, bits, white_is_zero))
+    np.testing.assert_array_equal(levels(tmp_path / "a.tif"), GREY)
+
+
+def test_a_phones_200_megapixels_are_read_and_pillows_limit_is_left_alone(tmp_path):
+    Image.new("L", (16_320, 12_240), 90).save(tmp_path / "phone.jpg")
+    assert (levels(tmp_path / "phone.jpg", Preprocessing((16, 16), channels=1)) == 90).all()
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(tmp_path / "phone.jpg")
 
 
 def test_a_written_image_reads_back_exactly(tmp_path):
@@ -161,7 +182,7 @@ for name in sys.argv[1:]:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_pictures_past_the_limit_are_refused_before_memory_is_taken(tmp_path):
-    sizes = [(13_100, 13_100), (20_000, 20_000), (1, 20_000_000), (13_000, 13_000), (4000, 3000)]
+    sizes = [(15_900, 15_900), (20_000, 20_000), (1, 20_000_000), (16_320, 12_240), (4000, 3000)]
     paths = [tmp_path / f"{width}x{height}.png" for width, height in sizes]
     for path, size in zip(paths, sizes, strict=True):
         path.write_bytes(black_png(*size))
@@ -169,7 +190,7 @@ def test_pictures_past_the_limit_are_refused_before_memory_is_taken(tmp_path):
         [sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True, check=True
     )
     *past, within, usual = result.stdout.splitlines()
-    assert ["more than 170,000,000 pixels" in line for line in past] == [True] * 3
+    assert ["more than 250,000,000 pixels" in line for line in past] == [True] * 3
     assert "not enough memory" in within  # so the cap does bite
     assert usual == "(3, 16, 16)"
 

@@ -57,12 +57,12 @@ def start(detector):
         gate.set()
 
         class Watched(vision.Detector):
-            def scan(self, images, false_alarm_rate):
-                batches.append(len(images))
+            def scan_readings(self, files, false_alarm_rate):
+                batches.append(len(files))
                 gate.wait()
-                if not images.flatten(1).any(dim=1).all():
+                if not all(file.images[None].any() for file in files):
                     raise RuntimeError("secret path")
-                return super().scan(images, false_alarm_rate)
+                return super().scan_readings(files, false_alarm_rate)
 
         listener = listen("127.0.0.1", 0, token)
         service = Service(Watched(detector.model, detector.calibration), listener, Settings(**settings))

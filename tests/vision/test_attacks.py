@@ -178,7 +178,7 @@ def test_each_image_may_have_its_own_target(attack):
 @pytest.mark.parametrize("attack", ON_A_MODEL)
 def test_a_success_fools_resnet50_as_a_file(attack, resnet50, photographs, tmp_path):
     (outcome,) = attack(resnet50, load_images(photographs[0], resnet50))
-    write_png(tmp_path / "a.png", outcome.image)
+    write_png(tmp_path / "a.png", outcome.image, resnet50)
     assert outcome.success
     assert (
         resnet50(load_images(tmp_path / "a.png", resnet50)).argmax()
@@ -203,7 +203,6 @@ def test_an_image_of_another_size_is_attacked_as_it_would_be_scanned(tmp_path):
         (nn.Sequential(nn.BatchNorm2d(3), linear_network()), INSIDE, "training mode"),
         (linear_network(), INSIDE * 255, "Divide them by 255"),
         (linear_network(), (INSIDE - 0.5) / 0.2, "normalised already"),
-        (nn.Sequential(linear_network(), nn.Softmax(dim=1)), INSIDE, "probabilities"),
         (torch.no_grad()(linear_network().forward), INSIDE, "No gradient"),
         (lambda images: linear_network()(images.detach()), INSIDE, "No gradient"),
         (lambda images: linear_network().requires_grad_(False)(images.round()), INSIDE, "gradient is zero"),

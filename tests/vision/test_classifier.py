@@ -127,8 +127,6 @@ def test_a_function_may_return_an_array():
         (linear_network(32), IMAGES.permute(0, 2, 3, 1), "N × 3 × H × W"),
         (linear_network(24), IMAGES, "gave no logits for images of shape"),
         (nn.Sequential(nn.Dropout(), linear_network(32)), IMAGES, "training mode"),
-        (nn.Sequential(linear_network(32), nn.Softmax(dim=1)), IMAGES, "probabilities"),
-        (lambda images: (1e3 * linear_network(32)(images)).softmax(dim=1), IMAGES, "probabilities"),
         (lambda images: linear_network(32)(images).view(1, -1), IMAGES, "N × classes"),
         (lambda images: (linear_network(32)(images), None), IMAGES, "logits alone"),
         (linear_network(32).double(), IMAGES, r"\.float\(\)"),

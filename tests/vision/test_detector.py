@@ -82,6 +82,14 @@ def test_a_blank_image_gets_a_verdict_and_no_images_get_none(detector):
     assert detector.scan(CLEAN[:0]) == []
 
 
+def test_a_blank_image_with_a_speck_is_rebuilt():
+    """Its covariance underflows in float32."""
+    for place in range(0, 220, 11):
+        image = torch.ones(1, 3, 224, 224)
+        image[..., place : place + 2, 131:133] = torch.tensor([[0.57, 0.81], [0.9, 0.96]])
+        torch.testing.assert_close(vision.reconstruct_patches(image, 48), image, atol=1e-4, rtol=0)
+
+
 def test_a_saved_detector_gives_the_same_verdicts(detector, tmp_path):
     save_detector(detector, tmp_path / "d.json")
     loaded = load_detector(tmp_path / "d.json", vision.Classifier(linear_network()))
@@ -120,7 +128,7 @@ def test_another_image_size_is_refused(detector):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(version=4), "format version"),
+        (lambda file: file.update(version=5), "format version"),
         (lambda file: file["calibration"].update(sketches="AAAA"), "a sketch of each"),
         (lambda file: file.pop("format"), "not a detector file"),
         (lambda file: file["calibration"]["scores"].pop(), "40 rising scores"),

@@ -158,7 +158,7 @@ def test_a_folder_serves_one_model_and_nothing_else(tmp_path):
         ({"attacks": ["deepfool"]}, "Name each attack"),
         ({"attacked": IMAGES}, "Name each set"),
         ({"store": "out"}, "EvaluationFolder"),
-        ({"labels": ["cat"] * 40}, "class indices"),
+        ({"labels": ["cat"] * 40}, "no class names"),
         ({"labels": [0]}, "1 labels for 40"),
         ({"labels": [7] * 40}, "counted from 0"),
         ({"attacked": {"clean": IMAGES}}, "two sets"),

@@ -1,6 +1,5 @@
 """eigentilt attack"""
 
-from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, partial
 from pathlib import Path
@@ -22,12 +21,11 @@ from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from eigentilt.io.models import ModelSpec
     from eigentilt.vision import Attack, Classifier, Detector
-    from eigentilt.vision.attacks import Outcome
+    from eigentilt.vision.attacks.outcome import Facts, Outcome
     from eigentilt.vision.networks.identity import Identity
+    from eigentilt.vision.preprocessing.uncropping import Cropped
 
 
 def attack(
@@ -48,7 +46,7 @@ def attack(
     scheduler: str | None = None,
     json: bool = False,
 ) -> int:
-    """Write adversarial PNG files and a manifest. A file is written only if it fools the model as saved.
+    """Write adversarial PNG files and a manifest. A file is written only if it fools the model as deployed.
 
     Parameters
     ----------
@@ -87,6 +85,7 @@ def attack(
     from eigentilt.io.batches import classifier_of, identity_of
     from eigentilt.io.manifests import MANIFEST, AttackFolder
     from eigentilt.vision import Attack
+    from eigentilt.vision.preprocessing.uncropping import Cropped
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
     settings = {"method": method} | chosen.settings
@@ -104,11 +103,15 @@ def attack(
     classifier = classifier_of(runner.loaded)
     folder, work = AttackFolder(out, classifier, settings), partial(_outcomes, chosen, lent)
     try:
-        for file, result in runner.each_image(files, work, doing="Attacking", batch_size=8):
+        for file, result in runner.each_image(files, Cropped.of, work, doing="Attacking", batch_size=8):
             if isinstance(result, InputError):
                 entry, line = folder.add_error(file, str(result)), f"error   {result}"
             else:
-                entry, line = folder.add(file, *result), _line(classifier, file.path, *result)
+                facts, png, p_value = result
+                entry, line = (
+                    folder.add(file, facts, png, p_value),
+                    _line(classifier, file.path, facts, p_value),
+                )
             print_result(entry if json else line)
     finally:  # an interrupted run keeps what it finished
         folder.write_manifest()
@@ -124,20 +127,23 @@ def _outcomes(
     attack: "Attack",
     lent: "tuple[ModelSpec, Identity] | None",
     victim: "Classifier | Detector",
-    images: "Tensor",
-) -> list[tuple["Outcome", float | None]]:
-    from eigentilt.io.batches import classifier_of, require_identity
+    sources: list["Cropped"],
+) -> list[tuple["Facts", bytes | None, float | None]]:
+    import torch
 
+    from eigentilt.io.batches import classifier_of, require_identity
+    from eigentilt.io.images import attacked_file
+
+    model, results = classifier_of(victim), []
     stand_in = None
     if lent:
         spec, expected = lent
-        require_identity(stand_in := _loaded(spec, classifier_of(victim)), expected)
-    outcomes = attack(victim, images, stand_in)
-    return [
-        # A copy, since a view would be sent from a worker with its whole batch.
-        (replace(each, image=each.image.to("cpu", copy=True)), _p_value(victim, each))
-        for each in outcomes
-    ]
+        require_identity(stand_in := _loaded(spec, model), expected)
+    images = torch.stack([source.image for source in sources]).to(model.device)
+    for source, attempt in zip(sources, attack(victim, images, stand_in), strict=True):
+        outcome, png = attacked_file(model, source.image, source.surroundings, attempt)
+        results.append((outcome.facts(), png, _p_value(victim, outcome)))
+    return results
 
 
 @lru_cache(maxsize=1)
@@ -153,7 +159,7 @@ def _p_value(victim: "Classifier | Detector", outcome: "Outcome") -> float | Non
     return victim.calibration.p_value(victim.read(outcome.image[None])[0].score)
 
 
-def _line(model: "Classifier", path: Path, outcome: "Outcome", p_value: float | None) -> str:
+def _line(model: "Classifier", path: Path, outcome: "Facts", p_value: float | None) -> str:
     before, after = map(model.described, (outcome.original_label, outcome.label))
     verdict = "fooled" if outcome.success else "failed"
     line = f"{verdict}  {path}: {before} → {after}, {outcome.confidence:.0%} sure"

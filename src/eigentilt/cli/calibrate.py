@@ -8,13 +8,11 @@ from eigentilt.cli.image_files import clean_files, image_files
 from eigentilt.cli.image_run import Reader
 from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, print_result, printable
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from eigentilt.io.folders import ImageFile
 
 WITNESS_ADVICE = (
@@ -60,7 +58,9 @@ def calibrate(
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector
+    from eigentilt.report.preprocessing import preprocessing_line
     from eigentilt.vision.detection.conformal import check_rate
+    from eigentilt.vision.preprocessing.readings import Readings
 
     check_rate(false_alarm_rate, len(files))
     require_writable(out)
@@ -72,8 +72,8 @@ def calibrate(
     witness_spec, classifier = witness.stated(), model.spec().load()
     reader = Reader(classifier)
 
-    def batches(found: Sequence["ImageFile"], doing: str) -> Iterator["Tensor"]:
-        return (image[None].to(classifier.device) for _, image in reader.named(found, doing))
+    def batches(found: Sequence["ImageFile"], doing: str) -> Iterator[Readings]:
+        return (readings for _, readings in reader.named(found, Readings.of, doing))
 
     clean = batches(files, "Calibrating")
     names = ", ".join(path.resolve().name for path in images[:3]) + (", …" if len(images) > 3 else "")
@@ -93,6 +93,7 @@ def calibrate(
 
     ranked = len(calibration.scores)
     networks = {"Model": classifier, "Witness": detector.witness}
+    print_result(preprocessing_line(classifier))
     for text in (
         f"Wrote {out} from {calibration.n_images:,} clean images: "
         f"{calibration.n_images - ranked:,} fit the score and {ranked:,} are ranked. "

@@ -52,8 +52,8 @@ def evaluate(
         A file from `eigentilt calibrate`; repeat the option to compare several. Without it, the calibration
         that ships for the model is used.
     labels
-        A CSV file with the columns `file` and `label`, the class index. Misclassified images are then not
-        attacked.
+        A CSV file with the columns `file` and `label`, a class's index or name; or a folder that has a folder
+        for each class. Misclassified images are then not attacked.
     suite
         The attacks to run: `all`, `none`, or some of deepfool, cw-0, cw-10, jsma, fgsm-4, pgd-4, pgd-16 and
         pgd-8-targeted, with commas between.
@@ -75,20 +75,26 @@ def evaluate(
         from eigentilt.io.evaluations import REPORT, EvaluationFolder
         from eigentilt.io.labels import read_labels
         from eigentilt.report.evaluation import evaluation_page
+        from eigentilt.vision.networks.classifier import preprocessing_of
+        from eigentilt.vision.preprocessing.uncropping import Cropped
 
     attacks, folder = _chosen(suite), EvaluationFolder(out)
-    true_classes = None if labels is None else read_labels(labels, [file.path for file in files])
     stand_in_spec, detectors = stand_in.stated(), _detectors(detector, model, witness)
     classifier = next(iter(detectors.values())).model
+    classes = len(classifier.response(preprocessing_of(classifier).shape))
+    paths = [file.path for file in files]
+    true_classes = read_labels(labels, paths, classifier.class_names, classes) if labels else None
+    for advice in {each.outdated for each in detectors.values()} - {None}:
+        note(str(advice))
     reader = Reader(classifier)
     with progress_bars() as progress:
         evaluation = vision.evaluate(
             classifier,
-            reader.named(files),
+            reader.named(files, Cropped.of),
             detectors,
             labels=true_classes,
             attacks=attacks,
-            attacked={name: reader.named(each) for name, each in elsewhere.items()},
+            attacked={name: reader.named(each, Cropped.of) for name, each in elsewhere.items()},
             adaptive=adaptive,
             stand_in=stand_in_spec.beside(classifier) if stand_in_spec else None,
             false_alarm_rate=false_alarm_rate,
@@ -121,7 +127,10 @@ def _detectors(
         for name, path in _by_name(paths).items()
     }
     shared = next(iter(specs.values())).model.load()
-    return {name: spec.around(shared) for name, spec in specs.items()}
+    detectors = {name: spec.around(shared) for name, spec in specs.items()}
+    if len({str(each.model.preprocessing) for each in detectors.values()}) > 1:
+        raise InputError("These detectors screen different pixels. Evaluate them one at a time.")
+    return detectors
 
 
 def _by_name(paths: Sequence[Path]) -> dict[str, Path]:

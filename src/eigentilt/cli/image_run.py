@@ -11,13 +11,13 @@ from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError, needs_extra
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
-    from torch import Tensor
-
     from eigentilt.io.batches import Spec
     from eigentilt.io.folders import ImageFile
+    from eigentilt.io.images import Prepare
     from eigentilt.vision import Classifier, Detector
 
 Loaded = TypeVar("Loaded", bound="Classifier | Detector")
+Pixels = TypeVar("Pixels")
 Result = TypeVar("Result")
 
 
@@ -32,7 +32,8 @@ class Runner(Generic[Loaded]):
     def each_image(
         self,
         files: Sequence["ImageFile"],
-        work: Callable[[Loaded, "Tensor"], Sequence[Result]],
+        prepare: "Prepare[Pixels]",
+        work: Callable[[Loaded, list[Pixels]], Sequence[Result]],
         *,
         doing: str,
         batch_size: int,
@@ -42,13 +43,17 @@ class Runner(Generic[Loaded]):
 
         batches = _batches(files, batch_size)
         if self._scheduler is None:
-            yield from _with_files(files, (results_of(batch, self.loaded, work) for batch in batches), doing)
+            yield from _with_files(
+                files, (results_of(batch, self.loaded, prepare, work) for batch in batches), doing
+            )
             return
         with needs_extra("cluster"), importing():
             from eigentilt.cluster.connection import connected
             from eigentilt.cluster.images import spread
         with connected(self._scheduler) as client:
-            yield from _with_files(files, spread(client, batches, self._spec, self.loaded, work), doing)
+            yield from _with_files(
+                files, spread(client, batches, self._spec, self.loaded, prepare, work), doing
+            )
 
 
 def _batches(files: Sequence["ImageFile"], size: int) -> Iterator[list[Path]]:
@@ -77,11 +82,13 @@ class Reader:
         self._model = model
         self.unreadable: list[tuple[str, str]] = []
 
-    def named(self, files: Sequence["ImageFile"], doing: str | None = None) -> Iterator[tuple[str, "Tensor"]]:
+    def named(
+        self, files: Sequence["ImageFile"], prepare: "Prepare[Pixels]", doing: str | None = None
+    ) -> Iterator[tuple[str, Pixels]]:
         from eigentilt.io.batches import results_of
 
         images = (
-            results_of(batch, self._model, lambda _, read: list(read.cpu())) for batch in _batches(files, 8)
+            results_of(batch, self._model, prepare, lambda _, read: read) for batch in _batches(files, 8)
         )
         for file, image in _with_files(files, images, doing):
             if isinstance(image, InputError):

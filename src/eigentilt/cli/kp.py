@@ -42,6 +42,7 @@ def kp(
     """
     files = image_files(images)
     from eigentilt.io.atomic import require_report, write_whole
+    from eigentilt.io.images import shown_pixels
 
     if report:
         from eigentilt.report.kp import kp_page
@@ -51,7 +52,7 @@ def kp(
     classifier = runner.loaded
     try:
         for file, result in runner.each_image(
-            files, _with_panels if report else _points, doing="(k, p)", batch_size=1
+            files, shown_pixels, _with_panels if report else _points, doing="(k, p)", batch_size=1
         ):
             if isinstance(result, InputError):
                 errors.append(str(result))
@@ -76,17 +77,18 @@ def kp(
     return UNUSABLE_INPUT if errors else 0
 
 
-def _points(model: "Classifier", images: "Tensor") -> list[tuple["KPPoint", "Panel | None"]]:
+def _points(model: "Classifier", images: list["Tensor"]) -> list[tuple["KPPoint", "Panel | None"]]:
     from eigentilt.vision import kp_points
 
-    return [(point, None) for point in kp_points(model, images)]
+    return [(kp_points(model, image[None].to(model.device))[0], None) for image in images]
 
 
-def _with_panels(model: "Classifier", images: "Tensor") -> list[tuple["KPPoint", "Panel | None"]]:
+def _with_panels(model: "Classifier", images: list["Tensor"]) -> list[tuple["KPPoint", "Panel | None"]]:
     from eigentilt.report.kp import kp_panel
     from eigentilt.vision import kp_curves
 
-    curves = [replace(curve, probabilities=curve.probabilities.cpu()) for curve in kp_curves(model, images)]
+    curves = [kp_curves(model, image[None].to(model.device))[0] for image in images]
+    curves = [replace(curve, probabilities=curve.probabilities.cpu()) for curve in curves]
     return [
         (curve.point, kp_panel(model, "", image, curve)) for image, curve in zip(images, curves, strict=True)
     ]

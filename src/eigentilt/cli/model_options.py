@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from cyclopts import Parameter
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class _ClassifierOptions:
     model: str | None = None
-    """A timm model, a timm architecture for your own weights, or package.module:function. By default the
-    detector's, or resnet50.tv_in1k."""
+    """A timm model; a Transformers model, as owner/model or a folder; an .onnx file; a timm architecture for
+    your own weights; or package.module:function. By default the detector's, or resnet50.tv_in1k."""
     weights: Path | None = None
-    """A safetensors file for the timm architecture."""
+    """A .safetensors, .pt, .pth or .ckpt file for the timm architecture."""
     class_names: Path | None = None
     """A text file with one name on each line, in the order of the logits."""
     size: str | None = None
@@ -31,22 +31,29 @@ class _ClassifierOptions:
     """Subtracted from pixels in [0, 1]: one number, or one for each channel with commas between."""
     std: str | None = None
     """What they are then divided by, in the same form."""
+    outputs: Literal["logits", "softmax", "sigmoid"] | None = None
+    """What the network gives. It is needed only where the network does not show which."""
 
     flag: ClassVar = "--model"
 
     def spec(self) -> "ModelSpec":
-        from eigentilt.io.model_weights import read_class_names
+        from eigentilt.io.labels import read_class_names
         from eigentilt.io.models import ModelSpec
 
         return ModelSpec(
             self.model,
             weights=self.weights and self.weights.absolute(),
             class_names=read_class_names(self.class_names) if self.class_names else None,
-            size=_size(self.size),
             mean=_numbers(self.mean),
             std=_numbers(self.std),
+            outputs=self.outputs,
+            steps=tuple((step, value) for step, value in self._steps().items() if value is not None),
+            device=getattr(self, "device", None),
             flag=self.flag,
-        )
+        ).anchored()
+
+    def _steps(self) -> dict[str, Any]:
+        return {"size": _size(self.size)}
 
     def stated(self) -> "ModelSpec | None":
         """For a network that has no default."""
@@ -58,25 +65,39 @@ class _ClassifierOptions:
 @Parameter(name="*", group="The model (settings left out are the detector's, or else the model's own)")
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(_ClassifierOptions):
+    resize: str | None = None
+    """The size before the crop: 256 for the shorter side, or 256x256 to squash the picture."""
+    crop: Literal["center", "squash", "border", "none"] | None = None
+    """Resize the shorter side, both sides or the longer one, and keep the middle; or squeeze the whole
+    picture in."""
     kernel: str | None = None
     """How files are resized: nearest, box, bilinear, hamming, bicubic or lanczos."""
-    crop: Literal["center", "none"] | None = None
-    """Resize the shorter side and keep the middle, or squeeze the whole picture in."""
+    library: Literal["pillow", "pillow-box", "torchvision", "torchvision-uint8", "opencv"] | None = None
+    """What resizes them. torchvision works on float tensors."""
+    antialias: Annotated[bool | None, Parameter(negative="--no-antialias")] = None
+    """torchvision's setting of that name."""
+    bgr: bool | None = None
+    """The network takes blue first, as OpenCV reads files."""
     exif_rotation: Annotated[bool | None, Parameter(negative="--no-exif-rotation")] = None
-    """Whether a file is turned as its EXIF tag says. By default it is."""
+    """Whether your loader turns a file as its EXIF tag says. Unless stated, a file must pass both ways."""
+    transparency: Literal["white", "black", "drop"] | None = None
+    """What it does with transparency. Unless stated, a file must pass over white and with it dropped."""
+    deep_pixels: Literal["scale", "clip"] | None = None
+    """How it brings 16-bit grey to 8 bits. Unless stated, a file must pass both ways."""
     channels: Literal[1, 3] | None = None
     """1 for grey, 3 for RGB."""
     device: str | None = None
     """cpu, cuda, or one of several such as cuda:1. By default the GPU, if there is one."""
 
-    def spec(self) -> "ModelSpec":
-        return replace(
-            super().spec(),
-            kernel=self.kernel,
-            crop=self.crop,
-            exif_rotation=self.exif_rotation,
-            channels=self.channels,
-            device=self.device,
+    def _steps(self) -> dict[str, Any]:
+        from eigentilt.vision import Preprocessing
+
+        steps = {step.name: getattr(self, step.name, None) for step in fields(Preprocessing)}
+        resize = _size(self.resize)
+        return (
+            steps
+            | super()._steps()
+            | {"resize": resize[0] if resize and str(self.resize).isdecimal() else resize}
         )
 
 

@@ -19,6 +19,8 @@ from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from eigentilt.vision import Classifier, Detector, Verdict
 
 
@@ -54,8 +56,10 @@ def scan(
     """
     files = image_files(images)
     from eigentilt.io.atomic import require_report
+    from eigentilt.report.preprocessing import preprocessing_line
     from eigentilt.vision import Detector
     from eigentilt.vision.detection.conformal import check_rate
+    from eigentilt.vision.preprocessing.readings import Readings
 
     if report:
         require_report(report)
@@ -67,12 +71,15 @@ def scan(
         f"Calibration: {source}, from {calibration.n_images:,} clean images ({calibration.description}). "
         f"The {100 * false_alarm_rate:g}% false-alarm rate holds for images like those."
     )
+    (note if json else print_result)(preprocessing_line(classifier))
+    if advice := runner.loaded.outdated:
+        note(advice)
 
     tally: Counter[str] = Counter()
-    work = partial(Detector.scan, false_alarm_rate=false_alarm_rate)
+    work = partial(Detector.scan_readings, false_alarm_rate=false_alarm_rate)
     kept: list[tuple[Path, Verdict | InputError]] = []  # only for a report, so that memory stays level
     try:
-        for file, result in runner.each_image(files, work, doing="Scanning", batch_size=32):
+        for file, result in runner.each_image(files, Readings.of, work, doing="Scanning", batch_size=32):
             record, line = _described(classifier, file.path, result, source)
             tally[str(record["verdict"])] += 1
             print_result(record if json else f"{record['verdict']:<8} {line}")
@@ -101,6 +108,8 @@ def _described(
         return {"file": str(path), "verdict": "error", "error": str(result)}, str(result)
     record = {"file": str(path), "verdict": "flagged" if result.flagged else "passed"}
     line = f"p = {result.p_value:.3f}  {path}: {model.described(result.label)}"
+    if result.flagged and result.reading:
+        line += f"; flagged when read {result.reading}"
     if result.suggested_label is not None:
         line += f"; the probes point to {model.described(result.suggested_label)}"
     return record | result.with_names(model) | {"calibration": source}, line
@@ -114,14 +123,22 @@ def _write_report(
     n_files: int,
 ) -> None:
     from eigentilt.io.atomic import write_whole
-    from eigentilt.io.images import preprocessing_of, read_image
+    from eigentilt.io.images import read_image
     from eigentilt.report.scan import scan_page
+    from eigentilt.vision.networks.classifier import preprocessing_of
+    from eigentilt.vision.preprocessing.readings import Readings
+
+    verdicts = {str(file): result for file, result in results if not isinstance(result, InputError)}
+
+    def as_scored(name: str) -> "Tensor":
+        images = read_image(Path(name), preprocessing_of(detector.model), Readings.of).images
+        return images.get(verdicts[name].reading, images[None])
 
     page = scan_page(
         detector,
-        [(str(file), result) for file, result in results if not isinstance(result, InputError)],
+        list(verdicts.items()),
         [str(result) for _, result in results if isinstance(result, InputError)],
-        lambda name: read_image(Path(name), preprocessing_of(detector.model)),
+        as_scored,
         false_alarm_rate=false_alarm_rate,
         n_files=n_files,
     )

@@ -56,6 +56,7 @@ def serve(
     with listener.socket:
         with needs_extra("serve"), importing():
             from eigentilt.service.server import Service
+        from eigentilt.report.preprocessing import preprocessing_line
 
         screen = detector_spec(detector, model, witness).load()
         service, calibration = Service(screen, listener, settings), screen.calibration
@@ -65,6 +66,9 @@ def serve(
                 f"The {100 * settings.false_alarm_rate:g}% false-alarm rate holds for images like the "
                 f"calibration's {calibration.n_images:,} ({calibration.description})."
             )
+            note(preprocessing_line(screen.model))
+            if advice := screen.outdated:
+                note(advice)
             service.run()
 
 

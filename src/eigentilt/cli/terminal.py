@@ -49,3 +49,4 @@ def note(text: str) -> None:
 def quieten_libraries() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # about files that it goes on to read
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # a failed download gets our one sentence
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # and so do missing weights

@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 
 import torch
 from distributed import Client, Future, KilledWorker, get_worker
-from torch import Tensor
 
 from eigentilt.cluster.connection import ClusterError
 from eigentilt.errors import EigentiltError, InputError
 from eigentilt.io.batches import Loaded, Spec, classifier_of, identity_of, require_identity, results_of
+from eigentilt.io.images import Pixels, Prepare
 from eigentilt.vision.networks.identity import Identity
 
 Result = TypeVar("Result")
@@ -39,7 +39,8 @@ def spread(
     batches: Iterable[Sequence[Path]],
     spec: Spec[Loaded],
     loaded: Loaded,
-    work: Callable[[Loaded, Tensor], Sequence[Result]],
+    prepare: Prepare[Pixels],
+    work: Callable[[Loaded, list[Pixels]], Sequence[Result]],
 ) -> Iterator[list[Result | InputError]]:
     """Each batch's results, once and in order. `loaded` is this process's copy, which workers must match.
 
@@ -47,7 +48,7 @@ def spread(
     """
     run = _Run(spec, identity_of(classifier_of(loaded)), uuid.uuid4().hex)
     tasks = (
-        client.submit(_on_worker, run, work, Path.cwd(), batch, _sizes(Path(), batch), pure=False)
+        client.submit(_on_worker, run, prepare, work, Path.cwd(), batch, _sizes(Path(), batch), pure=False)
         for batch in batches
     )
     waiting: deque[Future[Any]] = deque()
@@ -71,7 +72,8 @@ def spread(
 
 def _on_worker(
     run: _Run,
-    work: Callable[[Any, Tensor], Sequence[Result]],
+    prepare: Prepare[Pixels],
+    work: Callable[[Any, list[Pixels]], Sequence[Result]],
     base: Path,
     paths: Sequence[Path],
     sizes: Sequence[int | None],
@@ -84,7 +86,7 @@ def _on_worker(
             )
     with _TURN:
         torch.set_num_threads(get_worker().state.nthreads)
-        return results_of(paths, _loaded(run), work, base)
+        return results_of(paths, _loaded(run), prepare, work, base)
 
 
 @lru_cache(maxsize=2)  # two runs can share a cluster without reloading, and older models are let go

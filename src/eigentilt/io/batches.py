@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 import torch
-from torch import Tensor
 
 from eigentilt.errors import InputError, ModelError
-from eigentilt.io.images import preprocessing_of, read_image
+from eigentilt.io.images import Pixels, Prepare, read_image
 from eigentilt.vision import Classifier, Detector
+from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.networks.identity import Identity
 
 Loaded = TypeVar("Loaded", bound=Classifier | Detector)
@@ -43,21 +43,21 @@ def require_identity(model: Classifier, expected: Identity) -> None:
 def results_of(
     paths: Sequence[Path],
     loaded: Loaded,
-    work: Callable[[Loaded, Tensor], Sequence[Result]],
+    prepare: Prepare[Pixels],
+    work: Callable[[Loaded, list[Pixels]], Sequence[Result]],
     base: Path = Path(),
 ) -> list[Result | InputError]:
     """For each file its result, or the reason that it can't be read. Relative paths start at `base`."""
-    model = classifier_of(loaded)
-    preprocessing = preprocessing_of(model)
+    preprocessing = preprocessing_of(classifier_of(loaded))
 
-    def read(path: Path) -> Tensor | InputError:
+    def read(path: Path) -> Pixels | InputError:
         try:
-            return read_image(base / path, preprocessing, name=str(path))
+            return read_image(base / path, preprocessing, prepare, name=str(path))
         except InputError as error:
             return InputError(str(error))  # without its traceback, which holds the decoded picture
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers:
         images = list(readers.map(read, paths))
     readable = [image for image in images if not isinstance(image, InputError)]
-    results = iter(work(loaded, torch.stack(readable).to(device=model.device)) if readable else ())
+    results = iter(work(loaded, readable) if readable else ())
     return [image if isinstance(image, InputError) else next(results) for image in images]

@@ -1,8 +1,13 @@
 """Detector files: versioned JSON that holds numbers and names, and never code."""
 
+import json
+import os
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -12,8 +17,10 @@ from eigentilt.io.models import DEFAULT_MODEL, ModelSpec
 from eigentilt.vision import Classifier, Detector
 from eigentilt.vision.detection.detector import Calibration
 from eigentilt.vision.networks.classifier import ready
+from eigentilt.vision.networks.identity import Identity, Origin
 
 SHIPPED = Path(__file__).parent / "calibrations"
+VERSION: Literal[4] = 4
 OPEN_WITNESS = ModelSpec(flag="--witness")
 
 
@@ -24,7 +31,7 @@ class _DetectorFile:
     )
 
     format: Literal["eigentilt-detector"]
-    version: Literal[3]
+    version: Literal[4]
     calibration: Calibration
 
 
@@ -32,8 +39,28 @@ _FILE = TypeAdapter(_DetectorFile)
 
 
 def save_detector(detector: Detector, path: str | Path) -> None:
-    contents = _DetectorFile("eigentilt-detector", 3, detector.calibration)
+    """Write a detector file. It records where the networks' weights are, so that they load again unaided."""
+    folder = Path(path).absolute().parent
+
+    def with_relative_path(origin: Origin) -> Origin:
+        with suppress(ValueError):  # on Windows, another drive
+            return replace(
+                origin, relative_path=origin.path and Path(os.path.relpath(origin.path, folder)).as_posix()
+            )
+        return origin
+
+    contents = _DetectorFile(
+        "eigentilt-detector", VERSION, _with_origins(detector.calibration, with_relative_path)
+    )
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
+
+
+def _with_origins(calibration: Calibration, change: Callable[[Origin], Origin]) -> Calibration:
+    def changed(network: Identity) -> Identity:
+        return replace(network, origin=network.origin and change(network.origin))
+
+    witness = calibration.witness and changed(calibration.witness)
+    return replace(calibration, model=changed(calibration.model), witness=witness)
 
 
 @dataclass(frozen=True)
@@ -72,14 +99,31 @@ def _completed(witness: ModelSpec, calibration: Calibration) -> ModelSpec | None
 def load_detector(
     path: str | Path, model: Classifier | str | None = None, witness: Classifier | str | None = None
 ) -> Detector:
-    """Each network may be a name, by default the file's. That is loaded with the file's pre-processing."""
+    """A detector from its file.
+
+    Parameters
+    ----------
+    path
+        A file from `save_detector` or `eigentilt calibrate`.
+    model, witness
+        Each a `Classifier`, or a name or a path that is loaded with the file's settings. By default it is
+        loaded from where the file says.
+
+    Examples
+    --------
+    >>> load_detector("mine.json").scan([Image.open("upload.jpg")])  # doctest: +SKIP
+    """
     calibration = read_calibration(Path(path))
     if model is None or isinstance(model, str):
         model = ModelSpec(model).completed(calibration.model).load()
     if witness is None or isinstance(witness, str):
         spec = _completed(replace(OPEN_WITNESS, name=witness), calibration)
         witness = spec.beside(ready(model)) if spec else None
-    return Detector(model, calibration, witness)
+    if advice := (detector := Detector(model, calibration, witness)).outdated:
+        warnings.warn(
+            f"{advice} Until then, read files with load_images(paths, detector.model).", stacklevel=2
+        )
+    return detector
 
 
 def shipped_detector(model: Classifier) -> Detector:
@@ -98,8 +142,13 @@ def _shipped(name: str) -> Path:
 
 
 def read_calibration(path: Path) -> Calibration:
+    def found(origin: Origin) -> Origin:
+        beside = origin.relative_path and os.path.normpath(path.absolute().parent / origin.relative_path)
+        return Origin(origin.name, beside if beside and os.path.exists(beside) else origin.path)  # noqa: PTH110 (it never raises)
+
     try:
-        return _FILE.validate_json(path.read_text("utf-8-sig", errors="replace")).calibration
+        text = path.read_text("utf-8-sig", errors="replace")
+        return _with_origins(_FILE.validate_json(_migrated(text)).calibration, found)
     except OSError as error:
         raise InputError(f"{path}: can't be read ({error.strerror}).") from error
     except ValidationError as error:
@@ -107,8 +156,18 @@ def read_calibration(path: Path) -> Calibration:
         if "" in problems or "format" in problems:
             cause = "it is not a detector file, or it is cut short. eigentilt calibrate makes one"
         elif "version" in problems:
-            cause = "this eigentilt reads format version 3 only. Upgrade it, or calibrate again"
+            cause = "this eigentilt reads format versions 3 and 4 only. Upgrade it, or calibrate again"
         else:
             place, problem = next(iter(problems.items()))
             cause = f"it is damaged at {place} ({problem['msg'].rstrip('.')})"
         raise InputError(f"{path}: {cause}.") from error
+
+
+def _migrated(text: str) -> str:
+    """Version 3 had one way to resize and one reading of a file, which version 4 has to state."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):  # validation says what is wrong
+        if (contents := json.loads(text))["version"] == 3:
+            steps: dict[str, Any] = contents["calibration"]["model"]["preprocessing"] or {}
+            steps |= {"library": "pillow-box", "transparency": "white", "deep_pixels": "scale"}
+            return json.dumps(contents | {"version": VERSION})
+    return text

@@ -8,7 +8,7 @@ from dataclasses import asdict, fields, replace
 from eigentilt.vision import Evaluation
 from eigentilt.vision.attacks.outcome import Facts
 
-FORMAT = {"format": "eigentilt-evaluation", "version": 1}
+FORMAT = {"format": "eigentilt-evaluation", "version": 2}
 
 
 def results_of(evaluation: Evaluation) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """An evaluation's folder: finished work, so that a run resumes and another detector reuses the attacks."""
 
+import hashlib
 import json
 import re
 import sqlite3
@@ -10,18 +11,24 @@ from itertools import count
 from pathlib import Path
 
 from pydantic import TypeAdapter
+from torch import Tensor
 
 from eigentilt.errors import InputError, ModelError
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.evaluation_results import FORMAT, results_json, scores_csv
-from eigentilt.io.images import read_image, write_png
-from eigentilt.vision import Evaluation, Preprocessing
+from eigentilt.io.images import attacked_file, file_preprocessing, read_image
+from eigentilt.vision import Classifier, Evaluation
 from eigentilt.vision.attacks.outcome import Facts, Outcome
 from eigentilt.vision.copies import digest
+from eigentilt.vision.evaluation.photographs import Photograph
 from eigentilt.vision.evaluation.store import Attempt, Store
 from eigentilt.vision.networks.identity import Identity
+from eigentilt.vision.preprocessing.uncropping import require_saveable
 
 WORK, RESULTS, SCORES, REPORT = "work.sqlite", "results.json", "scores.csv", "report.html"
+# Part of every key. Raise it when an attack or a score comes out otherwise for the same settings and pixels.
+# Work under an earlier one stays in the folder, and is not used again.
+METHODS_VERSION = 2
 _IDENTITY = TypeAdapter(Identity)
 
 
@@ -33,23 +40,30 @@ class EvaluationFolder(Store):
             raise InputError(f"{folder}: it holds something other than an evaluation. Name a new folder.")
         require_writable(self.folder / WORK)
 
-    def open(self, model: Identity) -> None:
+    def open(self, model: Classifier, image_shape: tuple[int, ...]) -> None:
+        self._model, self._preprocessing = model, file_preprocessing(model, image_shape)
+        require_saveable(self._preprocessing)
+        given = model.identity(image_shape)
+        # A saved attack has the margin of one pre-processing, and fools no other.
+        self._attempts = f"attempt {METHODS_VERSION} {given.described_preprocessing} "
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._database() as database:
             database.execute("CREATE TABLE IF NOT EXISTS work (key TEXT PRIMARY KEY, value TEXT NOT NULL)")
-        if not (head := self._get("", ("format", "model"))):
-            self._put(head := {"format": json.dumps(FORMAT), "model": _IDENTITY.dump_json(model).decode()})
-        if json.loads(head["format"]) != FORMAT:
+        network = replace(given, preprocessing=None, transform=None, origin=None, class_names=None)
+        head = {"format": json.dumps(FORMAT), "model": _IDENTITY.dump_json(network).decode()}
+        head |= self._get("", head)
+        if json.loads(head["format"]) not in (FORMAT | {"version": 1}, FORMAT):
             raise InputError(f"{self.folder}: its format version is a later one. Upgrade eigentilt.")
-        earlier = _IDENTITY.validate_json(head["model"])
-        if difference := earlier.difference(model):
+        earlier = replace(_IDENTITY.validate_json(head["model"]), preprocessing=None)
+        if difference := earlier.difference(network):
             raise ModelError(
                 f'{self.folder}: it holds attacks on "{earlier.name}", but this classifier ("{model.name}") '
                 f"has {difference}. Name a new folder."
             )
+        self._put(head | {"format": json.dumps(FORMAT)})
 
     def attempts(self, keys: Iterable[str]) -> dict[str, Attempt]:
-        texts = self._get("attempt ", keys)
+        texts = self._get(self._attempts, keys)
         return {key: attempt for key, text in texts.items() if (attempt := self._attempt(text))}
 
     def _attempt(self, text: str) -> Attempt | None:
@@ -57,29 +71,30 @@ class EvaluationFolder(Store):
         facts = Facts(**entry["facts"])
         if not facts.success:
             return Attempt(facts, None)
-        channels, *size = entry["shape"]
         try:
-            image = read_image(self.folder / entry["file"], Preprocessing(tuple(size), channels=channels))
+            image: Tensor = read_image(self.folder / entry["file"], self._preprocessing)
         except InputError:
             return None  # a lost image is made again, and so is an edited one
         return Attempt(facts, image, entry["file"]) if digest(image) == entry["digest"] else None
 
-    def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
+    def keep_attempt(self, key: str, attack: str, source: Photograph, outcome: Outcome) -> Attempt:
+        outcome, png = attacked_file(self._model, source.image, source.surroundings, outcome)
         entry: dict[str, object] = {"facts": asdict(outcome.facts())}
-        attempt = super().keep_attempt(key, attack, source, outcome)
-        if outcome.success:
-            file = f"attacked/{_file_name(attack)}/{_file_name(Path(source).stem)}-{key[:12]}.png"
-            write_png(self.folder / file, outcome.image)
-            entry |= {"file": file, "shape": outcome.image.shape, "digest": digest(outcome.image)}
+        attempt, key = super().keep_attempt(key, attack, source, outcome), self._attempts + key
+        if png:
+            suffix = hashlib.sha256(key.encode()).hexdigest()[:12]
+            file = f"attacked/{_file_name(attack)}/{_file_name(Path(source.name).stem)}-{suffix}.png"
+            write_whole(self.folder / file, png)
+            entry |= {"file": file, "digest": digest(outcome.image)}
             attempt = replace(attempt, file=file)
-        self._put({f"attempt {key}": json.dumps(entry)})
+        self._put({key: json.dumps(entry)})
         return attempt
 
     def scores(self, keys: Iterable[str]) -> dict[str, float]:
-        return {key: float(text) for key, text in self._get("score ", keys).items()}
+        return {key: float(text) for key, text in self._get(f"score {METHODS_VERSION} ", keys).items()}
 
     def keep_scores(self, scores: dict[str, float]) -> None:
-        self._put({f"score {key}": repr(score) for key, score in scores.items()})
+        self._put({f"score {METHODS_VERSION} {key}": repr(score) for key, score in scores.items()})
 
     def write_results(self, evaluation: Evaluation, page: str | None = None) -> Path | None:
         """Other results that were here move to a numbered folder, which is returned."""

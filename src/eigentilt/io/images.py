@@ -1,33 +1,34 @@
-"""Image files to tensors, as a viewer would show them, and tensors to PNG."""
+"""Image files to a model's pixels, and those back to PNG files."""
 
 import io
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO
+from threading import Lock
+from typing import IO, TypeVar
 
-import numpy as np
 import torch
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from torch import Tensor
 
-from eigentilt.errors import InputError, ModelError
+from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.folders import find_images, readable_formats
 from eigentilt.vision import Classifier, Preprocessing
+from eigentilt.vision.attacks.goal import Goal
+from eigentilt.vision.attacks.outcome import Outcome, judge
+from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.preprocessing import as_picture
+from eigentilt.vision.preprocessing.readings import as_shown
+from eigentilt.vision.preprocessing.uncropping import uncropped
 
-MAX_PIXELS = 170_000_000  # Pillow itself stops at 179 million
+MAX_PIXELS = 250_000_000  # phones take 200 million
 MAX_SIDE = 1_000_000  # rows and resizing weights take memory of their own
-TURNS = {  # by EXIF orientation
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_PAST_PILLOWS_LIMIT = (Image.DecompressionBombError, Image.DecompressionBombWarning)  # a host may raise both
+_RAISING_THE_LIMIT = Lock()
+
+Pixels = TypeVar("Pixels")
+Prepare = Callable[[Image.Image, Preprocessing], Pixels]
+"""What is made of an open picture: `shown_pixels`, `Readings.of` or `Cropped.of`."""
 
 
 class TooLargeError(InputError):
@@ -35,48 +36,60 @@ class TooLargeError(InputError):
 
 
 def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
-    """Files and folders as one tensor, pre-processed for `model`. A folder is read in order of name."""
+    """Files and folders as one tensor, pre-processed for `model`. A folder is read in order of name.
+
+    Each file gives one image, upright and as a viewer shows it unless the pre-processing says otherwise.
+    To screen every usual reading of a file, give `Detector.scan` the PIL image.
+    """
     files, _ = find_images([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
     return torch.stack([read_image(file.path, preprocessing_of(model)) for file in files])
 
 
-def preprocessing_of(model: Classifier) -> Preprocessing:
-    if model.preprocessing is None:
-        raise ModelError("To read files, give the Classifier preprocessing=Preprocessing((height, width)).")
-    return model.preprocessing
+def shown_pixels(picture: Image.Image, preprocessing: Preprocessing) -> Tensor:
+    """C × H × W in [0, 1]."""
+    return preprocessing(as_shown(picture, preprocessing))
 
 
-def read_image(path: Path, preprocessing: Preprocessing, *, name: str | None = None) -> Tensor:
+def read_image(
+    path: Path,
+    preprocessing: Preprocessing,
+    prepare: Prepare[Pixels] = shown_pixels,  # type: ignore[assignment]
+    *,
+    name: str | None = None,
+) -> Pixels:
     name = name or str(path)
     try:
         if not path.is_file():  # opening a pipe would wait for ever
             raise InputError(f"{name}: there is no such file.")
         with path.open("rb") as file:
-            return decode_image(file, preprocessing, name=name)
+            return decode_image(file, preprocessing, prepare, name=name)
     except OSError as error:
         raise InputError(f"{name}: can't be read ({error.strerror}).") from error
 
 
 def decode_image(
-    file: IO[bytes], preprocessing: Preprocessing, *, name: str, max_pixels: int = MAX_PIXELS
-) -> Tensor:
-    """C × H × W in [0, 1]. Every refusal is an `InputError` that starts with `name`."""
-    too_large = TooLargeError(
-        f"{name}: it has more than {max_pixels:,} pixels, or {MAX_SIDE:,} on one side. Scale it down first."
-    )
+    file: IO[bytes],
+    preprocessing: Preprocessing,
+    prepare: Prepare[Pixels] = shown_pixels,  # type: ignore[assignment]
+    *,
+    name: str,
+    max_pixels: int = MAX_PIXELS,
+) -> Pixels:
+    """Every refusal is an `InputError` that starts with `name`."""
     try:
-        with Image.open(file, formats=readable_formats()) as picture:
+        with _opened(file) as picture:
             if picture.width * picture.height > max_pixels or max(picture.size) > MAX_SIDE:
-                raise Image.DecompressionBombError  # from the header, before memory is taken
+                raise TooLargeError  # from the header, before memory is taken
             _require_whole_picture(picture)
-            picture.load()
-            turn = _turn(picture) if preprocessing.exif_rotation else None
-            shown = _as_shown(picture)
-            return preprocessing(shown if turn is None else shown.transpose(turn))
+            return prepare(picture, preprocessing)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
-    except Image.DecompressionBombError as error:
-        raise too_large from error
+    except (TooLargeError, Image.DecompressionBombError) as error:
+        most = max_pixels if isinstance(error, TooLargeError) else 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise TooLargeError(
+            f"{name}: it has more than {min(most, max_pixels):,} pixels, or {MAX_SIDE:,} on one side. "
+            "Scale it down first."
+        ) from error
     except MemoryError as error:
         raise InputError(f"{name}: there is not enough memory to read it.") from error
     except Exception as error:  # Pillow's decoders raise many kinds of error on damaged files
@@ -84,10 +97,60 @@ def decode_image(
         raise InputError(f"{name}: can't be used ({cause}).") from error
 
 
-def write_png(path: Path, image: Tensor) -> None:
-    encoded = io.BytesIO()
-    as_picture(image).save(encoded, "PNG", compress_level=1)
-    write_whole(path, encoded.getvalue())
+def write_png(path: Path, image: Tensor, model: Classifier | None = None) -> None:
+    """One C × H × W image as an 8-bit file.
+
+    With `model`, it gets the margin that the model's pre-processing crops off again, so that the file gives
+    back `image`. An attacked image needs that.
+
+    Examples
+    --------
+    >>> write_png(Path("attacked.png"), outcome.image, model)  # doctest: +SKIP
+    """
+    picture = uncropped(image, model.preprocessing) if model and model.preprocessing else as_picture(image)
+    write_whole(path, _png(picture))
+
+
+def attacked_file(
+    model: Classifier, original: Tensor, surroundings: Image.Image | None, outcome: Outcome
+) -> tuple[Outcome, bytes | None]:
+    """The outcome once its file is read back through the whole pipeline, and the file if it succeeds."""
+    if not outcome.success:
+        return outcome, None
+    preprocessing = file_preprocessing(model, outcome.image.shape)
+    file = _png(uncropped(outcome.image, preprocessing, surroundings))
+    seen: Tensor = decode_image(io.BytesIO(file), preprocessing, name="An attacked file")
+    if not seen.equal(outcome.image.cpu()):
+        goal = Goal(torch.tensor([outcome.original_label]), torch.tensor([outcome.label]))
+        (outcome,) = judge(model, original[None].cpu(), seen[None], goal, rounded=False)
+    return outcome, file if outcome.success else None
+
+
+def file_preprocessing(model: Classifier, image_shape: Sequence[int]) -> Preprocessing:
+    """The model's, or for a model that reads no files, one that leaves such images as they are."""
+    channels, height, width = image_shape
+    return model.preprocessing or Preprocessing((height, width), channels=1 if channels == 1 else 3)
+
+
+def _png(picture: Image.Image) -> bytes:
+    picture.info = {}  # none of its source's tags, so that every loader reads it alike
+    picture.save(encoded := io.BytesIO(), "PNG", compress_level=1)
+    return encoded.getvalue()
+
+
+def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
+    try:
+        return Image.open(file, formats=readable_formats())
+    except _PAST_PILLOWS_LIMIT:
+        # Pillow stops at 179 million pixels. The limit is the host's, so it is raised for one header only.
+        with _RAISING_THE_LIMIT:
+            hosts, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+            try:
+                return Image.open(file, formats=readable_formats())
+            except _PAST_PILLOWS_LIMIT as error:
+                raise TooLargeError from error
+            finally:
+                Image.MAX_IMAGE_PIXELS = hosts
 
 
 def _require_whole_picture(picture: Image.Image) -> None:
@@ -96,28 +159,3 @@ def _require_whole_picture(picture: Image.Image) -> None:
         raise ValueError("it has several frames, and only single pictures are screened")
     if picture.format == "TIFF" and picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
         raise ValueError("only its preview can be read, as in a camera's raw file")
-
-
-def _turn(picture: Image.Image) -> Image.Transpose | None:
-    """Pillow's `exif_transpose` also rewrites the other tags, and fails on values that viewers ignore."""
-    try:
-        return TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, struct.error):  # no EXIF that a viewer could read either
-        return None
-
-
-def _as_shown(picture: Image.Image) -> Image.Image:
-    """8 bits and opaque. Pillow's own conversion would clip deep images and uncover hidden pixels."""
-    if picture.mode == "I" and picture.format != "PPM":  # Pillow scales a deep PGM to 16 bits
-        raise ValueError("its integers have no known white level; save it with 8 or 16 bits")
-    if picture.mode.startswith("I") or picture.mode == "F":
-        white = 1 if picture.mode == "F" else 65535
-        values = np.asarray(picture) / np.float32(white)
-        if not (values.min() >= 0 and values.max() <= 1):
-            raise ValueError(f"its values do not lie between 0 and {white}")
-        if (clear := picture.info.get("transparency")) is not None:
-            values[np.asarray(picture) == clear] = 1
-        return Image.fromarray((values * 255).round().astype(np.uint8))
-    if picture.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert("RGB") if picture.mode == "LAB" else picture  # Lab has no direct way to grey

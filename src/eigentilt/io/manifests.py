@@ -8,9 +8,10 @@ from pathlib import Path
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.folders import ImageFile
-from eigentilt.io.images import preprocessing_of, write_png
 from eigentilt.vision import Classifier
-from eigentilt.vision.attacks import Outcome
+from eigentilt.vision.attacks.outcome import Facts
+from eigentilt.vision.networks.classifier import preprocessing_of
+from eigentilt.vision.preprocessing.uncropping import require_saveable
 
 MANIFEST = "manifest.json"
 FORMAT = "eigentilt-attacks"
@@ -27,24 +28,29 @@ class AttackFolder:
                 f"{folder}: it already holds something, and nothing is overwritten. Name a new folder."
             )
         require_writable(folder / MANIFEST)
+        require_saveable(preprocessing := preprocessing_of(model))
         self.folder = folder
         self.entries: list[dict[str, object]] = []
+        transform = model.identity(preprocessing.shape).transform
         self._head = {
             "format": FORMAT,
-            "version": 1,
+            "version": 2,
             "model": model.name,
-            "preprocessing": asdict(preprocessing_of(model)),
+            "preprocessing": preprocessing.steps,
+            "transform": transform and transform.name,
             "attack": attack,
         }
 
-    def add(self, source: ImageFile, outcome: Outcome, p_value: float | None = None) -> dict[str, object]:
+    def add(
+        self, source: ImageFile, facts: Facts, png: bytes | None, p_value: float | None
+    ) -> dict[str, object]:
         """`p_value` is the attacked detector's, where there is one."""
-        name = self._free_name(source.relative) if outcome.success else None
-        facts = asdict(outcome.facts()) | ({} if p_value is None else {"p_value": p_value})
+        name = self._free_name(source.relative) if png else None
+        entry = asdict(facts) | ({} if p_value is None else {"p_value": p_value})
         # The entry comes first, so that an interruption never leaves a file that the manifest lacks.
-        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **facts})
-        if name:
-            write_png(self.folder / name, outcome.image)
+        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **entry})
+        if name and png:
+            write_whole(self.folder / name, png)
         return self.entries[-1]
 
     def add_error(self, source: ImageFile, error: str) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,11 +13,10 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision import Classifier
-from eigentilt.vision.networks.pretrained import SOURCES
 
 
 def names_code(name: str) -> bool:
-    return ":" in name and not name.startswith(SOURCES)
+    return bool(re.fullmatch(r"[\w.]+:[\w.]+", name)) and not name.startswith("hf_hub:")
 
 
 def imported_model(name: str) -> Classifier:
@@ -34,6 +34,8 @@ def imported_model(name: str) -> Classifier:
         ) from error
     ImageFile.LOAD_TRUNCATED_IMAGES = False  # training code often sets it, and then a broken file would pass
     if isinstance(model, Classifier):
+        # Its code may have changed the module since it was loaded, so the origin no longer stands for it.
+        (model := model.restated()).origin = None
         return model
     if isinstance(model, nn.Module):
         model.eval()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,18 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.io.model_code import imported_model, names_code
-from eigentilt.io.model_weights import WITH, model_with_weights
-from eigentilt.vision import Classifier, Preprocessing, load_classifier
+from eigentilt.vision import Classifier, Preprocessing
+from eigentilt.vision.networks.checkpoints import WITH
 from eigentilt.vision.networks.devices import chosen_device
-from eigentilt.vision.networks.identity import Identity
-from eigentilt.vision.networks.pretrained import is_timm_model
+from eigentilt.vision.networks.identity import Identity, Origin
+from eigentilt.vision.networks.loading import located_model, repository_of
+from eigentilt.vision.networks.outputs import Outputs
+from eigentilt.vision.networks.timm_models import is_timm_model, mean_colour
+from eigentilt.vision.networks.transformers_models import cached_folder
+from eigentilt.vision.preprocessing.steps import READING
+from eigentilt.vision.preprocessing.transform import Transform
 
 DEFAULT_MODEL = "resnet50.tv_in1k"
-WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".h5", ".keras")
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,16 @@ class ModelSpec:
     """None leaves a setting to the model itself."""
 
     name: str | None = None
-    """A timm model, a timm architecture to go with `weights`, or package.module:function."""
+    """Whatever `load_classifier` takes, or package.module:function."""
     weights: Path | None = None
     class_names: tuple[str, ...] | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
-    size: tuple[int, int] | None = None
-    kernel: str | None = None
-    crop: str | None = None
-    exif_rotation: bool | None = None
-    channels: int | None = None
+    outputs: Outputs | None = None
+    steps: tuple[tuple[str, Any], ...] = ()
+    """The arguments of `Preprocessing` that the user has stated."""
+    recorded: Preprocessing | None = None
+    """A detector file's pre-processing, which takes the place of the model's own."""
     device: str | None = None
     otherwise: Preprocessing | None = None
     """For a network that has no pre-processing of its own."""
@@ -44,19 +48,41 @@ class ModelSpec:
 
     def completed(self, recorded: Identity) -> "ModelSpec":
         """With a detector file's record wherever nothing was stated. Code is never taken from it."""
+        name, weights = self._located(recorded)
+        known = ModelSpec(name, weights, recorded.class_names, recorded.mean, recorded.std, recorded.outputs)
+        spec = replace(known, **_stated(vars(self)))
+        if recorded.transform and recorded.preprocessing:  # the callable comes with the model
+            reading = _stated({step: getattr(recorded.preprocessing, step) for step in READING})
+            return replace(spec, steps=tuple((reading | dict(self.steps)).items()))
+        return replace(spec, recorded=recorded.preprocessing)
+
+    def _located(self, recorded: Identity) -> tuple[str, Path | None]:
+        """The name to load, and the weights that go with it."""
         architecture, _, file = recorded.name.partition(WITH)
-        name = self.name or (architecture if self.weights else recorded.name)
-        if not self.name and not self.weights and not is_timm_model(name):
-            advice = f"{self._weights_flag} {file}" if file else f"{self.flag} as for calibrate"
-            raise ModelError(
-                f"The detector's {self.flag[2:]} \"{name}\" is not one of timm's, and a detector file names "
-                f"no code or weights to load. Give {advice}. "
-                "In Python, pass it: load_detector(path, model, witness)."
-            )
-        if not self.name and names_code(name):
-            raise ModelError(f"Name the architecture that {self.weights} belongs to, with {self.flag}.")
-        known = ModelSpec(name, mean=recorded.mean, std=recorded.std, **_steps(recorded.preprocessing))
-        return replace(known, **_stated(vars(self)))
+        origin = recorded.origin or Origin(recorded.name, None)
+        if self.weights:
+            if not self.name and names_code(architecture):
+                raise ModelError(f"Name the architecture that {self.weights} belongs to, with {self.flag}.")
+            return self.name or architecture, self.weights
+        if self.name and self.name != origin.name:
+            return self.name, None
+        missing, weights_flag = f'The detector\'s {self.flag[2:]} "{recorded.name}"', self._weights_flag
+        if origin.path:
+            if not os.path.exists(origin.path):  # noqa: PTH110 (it never raises)
+                flag = weights_flag if origin.name else self.flag
+                raise ModelError(f"{missing} is no longer at {origin.path}. Say where it is, with {flag}.")
+            # An absolute path is never taken for code.
+            place = Path(origin.path).absolute()
+            return (origin.name, place) if origin.name else (str(place), None)
+        # A stranger's detector file must not start a download of a stranger's model.
+        name = origin.name or ""
+        if self.name or is_timm_model(name) or (not names_code(name) and cached_folder(repository_of(name))):
+            return name, None
+        raise ModelError(
+            f"{missing} is not one of timm's, and a detector file never has code imported or another model "
+            f"downloaded. Give {f'{weights_flag} {file}' if file else f'{self.flag} as for calibrate'}. "
+            "In Python, pass it: load_detector(path, model, witness)."
+        )
 
     @property
     def _weights_flag(self) -> str:
@@ -65,71 +91,86 @@ class ModelSpec:
     def on(self, device: str) -> "ModelSpec":
         return replace(self, device=device)
 
+    def anchored(self) -> "ModelSpec":
+        """With a path that holds in any working folder."""
+        if not self.name or self.weights or is_timm_model(self.name):
+            return self
+        return replace(self, name=str(path)) if (path := Path(self.name).absolute()).exists() else self
+
     def beside(self, model: Classifier) -> Classifier:
-        """Loaded as a second network, on the model's device."""
-        return replace(self, device=str(model.device or "cpu"), otherwise=model.preprocessing).load()
+        """Loaded as a second network: on the model's device, if it has weights to move."""
+        shape = model.preprocessing and Preprocessing(
+            model.preprocessing.size, channels=model.preprocessing.channels
+        )
+        base = (spec := replace(self, otherwise=shape))._as_it_comes()
+        return replace(spec, device=str(model.device or "cpu") if base.device else None)._restated(base)
 
     def load(self) -> Classifier:
-        _switch_off_telemetry()
-        base = self._as_it_comes()
-        # A function has no weights to move, and most runtimes take their input from the processor's memory.
-        device = chosen_device(self.device) if base.device or self.device else None
-        model = Classifier(
-            base.module.to(device) if isinstance(base.module, nn.Module) else base.module,
-            mean=self.mean or base.mean,
-            std=self.std or base.std,
-            preprocessing=(preprocessing := self._preprocessing(base)),
-            class_names=self.class_names or base.class_names,
-            name=base.name,
-            device=device,
-        )
-        _require_fit(model, preprocessing)
-        return model
+        return self._restated(self._as_it_comes())
 
     def _as_it_comes(self) -> Classifier:
-        name = self.name or DEFAULT_MODEL
-        if Path(name).suffix in WEIGHT_FILES and not names_code(name):
-            raise ModelError(
-                f"{name}: {self.flag} takes a timm name such as resnet18, with the file as "
-                f"{self._weights_flag}, or package.module:function for any other network."
-            )
-        if names_code(name):
-            if self.weights:
-                raise ModelError(
-                    f"{self.weights}: weights go with a timm architecture. {name} loads its own."
-                )
-            return imported_model(name)
-        return model_with_weights(name, self.weights, self.size) if self.weights else load_classifier(name)
+        _switch_off_telemetry()
+        if not names_code(name := self.name or DEFAULT_MODEL):
+            size = dict(self.steps).get("size", self.recorded.size if self.recorded else None)
+            return located_model(name, self.weights, size)
+        if self.weights:
+            raise ModelError(f"{self.weights}: weights go with a timm architecture. {name} loads its own.")
+        return imported_model(name)
+
+    def _restated(self, base: Classifier) -> Classifier:
+        # A function has no weights to move, and most runtimes take their input from the processor's memory.
+        device = chosen_device(self.device) if base.device or self.device else None
+        if isinstance(base.module, nn.Module):
+            base.module.to(device)
+        model = base.restated(
+            mean=self.mean,
+            std=self.std,
+            preprocessing=(preprocessing := self._preprocessing(base)),
+            class_names=self.class_names,
+            outputs=self.outputs,
+            device=device,
+        )
+        model.response(
+            preprocessing.shape
+        )  # so that a mistake stops the command before it has written anything
+        return model
 
     def _preprocessing(self, base: Classifier) -> Preprocessing:
-        stated = _stated({step.name: getattr(self, step.name) for step in fields(Preprocessing)})
-        if "size" not in (steps := _steps(base.preprocessing or self.otherwise) | stated):
-            raise ModelError(f"State the size of the images that {self.name} takes, such as --size 224.")
-        return Preprocessing(**steps)
+        stated = dict(self.steps)
+        if (own := self.recorded or base.preprocessing or self.otherwise) is None:
+            if "size" not in stated:
+                raise ModelError(f"State the size of the images that {self.name} takes, such as --size 224.")
+            own = Preprocessing(stated["size"])
+        if isinstance(own, Transform):
+            if all(step in READING or (step, value) == ("size", own.size) for step, value in stated.items()):
+                return replace(own, **stated)
+            own = own.nearest_steps
+        return replace(own, **_implied(own, stated, self.mean or base.mean) | stated)
+
+
+def _implied(own: Preprocessing, stated: Mapping[str, Any], mean: tuple[float, ...]) -> dict[str, Any]:
+    """The steps that have to follow the stated ones."""
+    implied: dict[str, Any] = {}
+    size, crop = stated.get("size", own.size), stated.get("crop")
+    if size != own.size:  # the crop keeps its share of the picture
+        height, width = (
+            new * whole // old for new, whole, old in zip(size, own.target, own.size, strict=True)
+        )
+        implied["resize"] = height if height == width else (height, width)
+    if "resize" in stated and not crop:  # as in torchvision, where two sides squash and one keeps the shape
+        kept = "border" if own.crop == "border" else "center"
+        implied["crop"] = "squash" if isinstance(stated["resize"], tuple) else kept
+    if crop == "none":
+        implied["resize"] = None
+    if crop == "border" or stated.get("channels", own.channels) != own.channels:
+        implied["fill"] = mean_colour(mean) if (crop or own.crop) == "border" else (0,)
+    return implied
 
 
 def _stated(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _steps(preprocessing: Preprocessing | None) -> dict[str, Any]:
-    return asdict(preprocessing) if preprocessing else {}
-
-
 def _switch_off_telemetry() -> None:
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
     hub_settings.HF_HUB_DISABLE_TELEMETRY = True  # it read the variable when timm was imported
-
-
-def _require_fit(model: Classifier, preprocessing: Preprocessing) -> None:
-    """One pass now, so that a wrong setting stops the command before it has written anything."""
-    if {len(model.mean), len(model.std)} - {1, preprocessing.channels}:
-        raise ModelError(
-            f"The images have {preprocessing.channels} channel(s), but the mean is {model.mean} and the std "
-            f"{model.std}. State one number for each, or one for each channel."
-        )
-    classes = len(model.response(preprocessing.shape))
-    if model.class_names is not None and len(model.class_names) != classes:
-        raise ModelError(
-            f'"{model.name}" has {classes:,} classes, but {len(model.class_names):,} class names were given.'
-        )

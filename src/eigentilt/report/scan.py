@@ -8,6 +8,7 @@ from torch import Tensor
 from eigentilt.errors import InputError
 from eigentilt.report.page import render
 from eigentilt.report.pictures import picture_uri
+from eigentilt.report.preprocessing import preprocessing_line
 from eigentilt.vision import Classifier, Detector, Verdict
 from eigentilt.vision.detection.views import witness_logits
 
@@ -40,11 +41,12 @@ def scan_page(
         except InputError:  # the file has gone since it was screened
             return []
 
-    ordered = sorted(verdicts, key=lambda pair: -pair[1].score)
+    ordered = sorted(verdicts, key=lambda pair: (pair[1].p_value, -pair[1].score))
     flagged, passed = ([pair for pair in ordered if pair[1].flagged == wanted] for wanted in (True, False))
     return render(
         "scan.html",
         detector=detector,
+        preprocessing=detector.model.preprocessing and preprocessing_line(detector.model),
         rate=false_alarm_rate,
         groups=[("Flagged", flagged, MOST_FLAGGED), ("Passed", passed, MOST_PASSED)],
         n_flagged=len(flagged),

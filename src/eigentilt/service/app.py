@@ -12,15 +12,15 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from torch import Tensor
 
-from eigentilt.io.images import preprocessing_of
 from eigentilt.service.access import require_local, require_token
 from eigentilt.service.answers import Answer, Health, Refusal, ScoredAnswer
 from eigentilt.service.decoding import Decoder
 from eigentilt.service.settings import Settings
 from eigentilt.service.uploads import OPENAPI_BODY, Uploads
 from eigentilt.vision import Classifier, Verdict
+from eigentilt.vision.networks.classifier import preprocessing_of
+from eigentilt.vision.preprocessing.readings import Readings
 
 REFUSALS = {
     400: "The request does not hold exactly one file, or has a query.",
@@ -35,7 +35,7 @@ REFUSALS = {
 
 
 def create_app(
-    model: Classifier, screen: Callable[[Tensor], Future[Verdict]], settings: Settings, token: str | None
+    model: Classifier, screen: Callable[[Readings], Future[Verdict]], settings: Settings, token: str | None
 ) -> FastAPI:
     app = FastAPIOffline(  # its documentation page loads nothing from other sites
         title="eigentilt",

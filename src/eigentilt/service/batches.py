@@ -5,25 +5,23 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from itertools import islice
 
-import torch
-from torch import Tensor
-
 from eigentilt.vision import Verdict
+from eigentilt.vision.preprocessing.readings import Readings
 
 BATCH_SIZE = 16
-Jobs = dict[Future[Verdict], Tensor]
+Jobs = dict[Future[Verdict], Readings]
 
 
 class Batcher:
     """A batch is whatever arrived during the one before, so a lone image never waits for company."""
 
-    def __init__(self, scan: Callable[[Tensor], list[Verdict]]) -> None:
+    def __init__(self, scan: Callable[[list[Readings]], list[Verdict]]) -> None:
         self._scan = scan
         self._waiting: Jobs = {}
         self._changed = threading.Condition()
         self._closed = False
 
-    def submit(self, image: Tensor) -> Future[Verdict]:
+    def submit(self, image: Readings) -> Future[Verdict]:
         """Cancelling the future frees the image, unless its batch has begun."""
         future: Future[Verdict] = Future()
         future.add_done_callback(self._forget)
@@ -50,7 +48,7 @@ class Batcher:
 
     def _settle(self, jobs: Jobs) -> None:
         try:
-            verdicts = self._scan(torch.stack(list(jobs.values())))
+            verdicts = self._scan(list(jobs.values()))
         except Exception as error:
             for future, image in jobs.items():
                 if len(jobs) == 1:

@@ -17,9 +17,7 @@ class Service:
     def __init__(self, detector: Detector, listener: Listener, settings: Settings) -> None:
         check_rate(settings.false_alarm_rate, detector.calibration.n_images)
         self._listener = listener
-        self._batcher = Batcher(
-            lambda images: detector.scan(images.to(detector.model.device), settings.false_alarm_rate)
-        )
+        self._batcher = Batcher(lambda files: detector.scan_readings(files, settings.false_alarm_rate))
         config = uvicorn.Config(
             lingering(create_app(detector.model, self._batcher.submit, settings, listener.token)),
             http=impatient_protocol(settings.timeout),

@@ -10,7 +10,7 @@ with needs_extra("vision"):
     from eigentilt.vision.detection.verdict import Verdict
     from eigentilt.vision.evaluation import STANDARD_SUITE, Attack, Evaluation, evaluate
     from eigentilt.vision.networks.classifier import Classifier
-    from eigentilt.vision.networks.pretrained import load_classifier
+    from eigentilt.vision.networks.loading import load_classifier
     from eigentilt.vision.preprocessing import Preprocessing
     from eigentilt.vision.ranks.kp import KPPoint, kp_points
     from eigentilt.vision.ranks.kp_curve import KPCurve, kp_curves

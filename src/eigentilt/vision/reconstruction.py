@@ -1,6 +1,7 @@
 """Rebuild each image from its own leading principal components."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from eigentilt.errors import InputError
+from eigentilt.vision.precision import full_precision
 from eigentilt.vision.tensors import as_images
 
 STRIP = 64  # rows of a Gram matrix that are computed together
@@ -32,6 +34,7 @@ def falling_ranks(image: Tensor) -> Iterator[tuple[int, Tensor]]:
         yield rank, _as_pixels(rows[None], len(image))[0]
 
 
+@full_precision()
 def reconstruct_patches(images: Tensor, rank: int, size: int = 8, stride: int = 4) -> Tensor:
     """PCA over the image's own square patches, with overlaps averaged and the result clipped."""
     images = as_images(images)
@@ -64,7 +67,7 @@ class _Projection(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, centred: Tensor, rank: int) -> Tensor:
-        values, vectors = torch.linalg.eigh(_gram(centred))
+        values, vectors = _eigenpairs(_gram(centred))
         context.save_for_backward(centred, values, vectors)
         context.cut = max(centred.shape[1] - rank, 0)
         kept: Tensor = vectors[..., context.cut :]
@@ -80,6 +83,16 @@ class _Projection(torch.autograd.Function):
         across = dropped.mT @ (at_projector + at_projector.mT) @ kept
         at_gram = dropped @ torch.where(resolved, across / gaps, 0) @ kept.mT
         return kept @ (kept.mT @ upstream) + (at_gram + at_gram.mT) @ centred, None
+
+
+def _eigenpairs(gram: Tensor) -> tuple[Tensor, Tensor]:
+    """For a blank picture with a speck on it, float32 underflows: the solver fails, or gives NaN."""
+    with suppress(RuntimeError):
+        values, vectors = torch.linalg.eigh(gram)
+        if vectors.isfinite().all():
+            return values, vectors
+    values, vectors = torch.linalg.eigh(gram.double())
+    return values.to(gram), vectors.to(gram)
 
 
 def _gram(rows: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from eigentilt.vision.attacks.goal import Goal
 from eigentilt.vision.attacks.outcome import Outcome, judge
 from eigentilt.vision.attacks.tangent import require_gradients
 from eigentilt.vision.networks.classifier import Classifier, ready
+from eigentilt.vision.precision import full_precision
 from eigentilt.vision.preprocessing import as_scanned
 from eigentilt.vision.tensors import as_images
 
@@ -27,7 +28,7 @@ def in_batches(
 ) -> list[Outcome]:
     """Judge what `search` makes of each batch."""
     model, outcomes = ready(model), list[Outcome]()
-    with torch.inference_mode(False), torch.no_grad():
+    with torch.inference_mode(False), torch.no_grad(), full_precision():
         images = as_scanned(as_images(images).detach(), model.preprocessing)
         targets = _checked_targets(target, images)
         size = max(round(PIXELS_IN_A_BATCH / (images.shape[2] * images.shape[3])), 1)

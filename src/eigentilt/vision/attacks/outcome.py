@@ -25,7 +25,7 @@ class Facts:
 @dataclass(frozen=True, eq=False)
 class Outcome(Facts):
     image: Tensor = field(repr=False)
-    """C × H × W on the 8-bit grid, so that saving it as PNG changes nothing. The last try if it failed."""
+    """The model's pixels, C × H × W on the 8-bit grid. The last try if it failed."""
 
     def facts(self) -> Facts:
         return Facts(*(getattr(self, fact.name) for fact in fields(Facts)))

@@ -24,7 +24,7 @@ def calibrate(
     witness: Classifier | None = None,
     description: str = "the user's own images",
 ) -> Detector:
-    """Calibrate on one tensor of clean images, or on batches of them. Duplicates are dropped.
+    """Calibrate on one tensor of clean images, on batches of them, or on PIL images. Duplicates are dropped.
 
     They must be like the images to be screened, and not the training images of the model or the witness,
     which are surer of those: new clean images would then raise more alarms than the chosen rate.
@@ -35,17 +35,16 @@ def calibrate(
         _require_same_order(model, witness)
 
     def signals_of(images: Tensor) -> list[Tensor]:
-        seen = looks(Probe.for_shape(images.shape[1:]), model, witness, images.to(model.device))
+        seen = looks(Probe.for_shape(images.shape[1:]), model, witness, images)
         return [views.signals(label)[0].cpu() for views, label in seen]
 
-    clean = CleanSample(clean_images, signals_of)
+    clean = CleanSample(model, clean_images, signals_of)
     if witness:
         classes = model.logits(fixed_pattern(clean.shape)).shape[1]
-        _require_agreement(witness, [*clean.fitted, *clean.ranked], classes)
+        _require_agreement(witness, clean.every, classes)
     tails = tuple(map(Tail.fit, torch.stack(clean.fitted).T))
     scorer = ProbeScorer("probes", Probe.for_shape(clean.shape), tails)
-    scores = scorer.score(torch.stack(clean.ranked)).tolist()
-    return clean.detector(model, scorer, scores, description, witness=witness)
+    return clean.detector(scorer, lambda each: float(scorer.score(each[None])), description, witness=witness)
 
 
 def _require_same_order(model: Classifier, witness: Classifier) -> None:

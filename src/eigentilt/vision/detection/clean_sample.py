@@ -1,30 +1,39 @@
 """Clean images, without their copies, split into those that fit a score and those that are ranked by it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Generic, TypeVar
 
 import torch
+from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from eigentilt.errors import InputError
 from eigentilt.vision.copies import digest, distinct, sketch
 from eigentilt.vision.detection.conformal import LEAST_IMAGES, count_fitted
 from eigentilt.vision.detection.detector import Calibration, Detector, Scorer
 from eigentilt.vision.detection.views import shape_for
-from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.networks.classifier import Classifier, preprocessing_of
 from eigentilt.vision.preprocessing import require_input_size
+from eigentilt.vision.preprocessing.readings import Readings
 from eigentilt.vision.tensors import as_images
 
-Images = Tensor | Iterable[Tensor]
+Images = Tensor | Iterable[Tensor | Image.Image | Readings]
 Kept = TypeVar("Kept")
 BATCH_SIZE = 16
 
 
-def each_image(images: Images) -> Iterator[Tensor]:
-    """Of one tensor, or of batches."""
-    for batch in [images] if hasattr(images, "shape") else images:
-        yield from as_images(batch).detach()
+def each_image(images: Images, model: Classifier) -> Iterator[list[Tensor]]:
+    """Of one tensor, of batches or of pictures: each image's upright readings, the usual one first."""
+    for item in [images] if hasattr(images, "shape") else images:
+        if isinstance(item, Image.Image):
+            item = Readings.of(item, preprocessing_of(model))
+        if isinstance(item, Readings):
+            yield item.upright
+        else:
+            yield from ([image] for image in as_images(item).detach())
 
 
 def require_shape(image: Tensor, shape: tuple[int, ...]) -> None:
@@ -32,55 +41,83 @@ def require_shape(image: Tensor, shape: tuple[int, ...]) -> None:
         raise InputError(f"Images must have one shape, but these have {shape} and {tuple(image.shape)}.")
 
 
+def on_its_side(images: Tensor) -> Tensor:
+    """As a camera that is held upright stores them."""
+    turned = images.rot90(dims=(2, 3)).contiguous()
+    return (
+        turned
+        if turned.shape == images.shape
+        else functional.interpolate(turned, images.shape[2:], mode="bilinear")
+    )
+
+
+@dataclass(frozen=True)
+class _Seen(Generic[Kept]):
+    """What is kept of each reading of one image."""
+
+    upright: list[Kept]
+    turned: list[Kept]
+    sketch: Tensor
+
+
 class CleanSample(Generic[Kept]):
-    def __init__(self, images: Images, keep: Callable[[Tensor], Iterable[Kept]]) -> None:
+    def __init__(self, model: Classifier, images: Images, keep: Callable[[Tensor], Iterable[Kept]]) -> None:
         """`keep` takes a batch. Only what it makes of each image stays in memory."""
-        seen: dict[str, tuple[Kept, Tensor]] = {}
-        self.shape, self._total = (0, 0, 0), 0
+        seen: dict[str, _Seen[Kept]] = {}
+        self._model, self.shape, self._total = model, (0, 0, 0), 0
+        self._may_turn = model.preprocessing is not None and model.preprocessing.exif_rotation is None
         unrepeated = self._unrepeated(images)
         while batch := dict(islice(unrepeated, BATCH_SIZE)):
-            stacked = torch.stack(list(batch.values()))
-            seen.update(zip(batch, zip(keep(stacked), map(sketch, stacked), strict=True), strict=True))
+            stacked = torch.cat(list(batch.values())).to(model.device)
+            upright, turned = iter(keep(stacked)), iter(keep(on_its_side(stacked)) if self._may_turn else ())
+            for key, readings in batch.items():
+                own, others = (list(islice(kept, len(readings))) for kept in (upright, turned))
+                seen[key] = _Seen(own, others, sketch(readings[0]))
 
         # Ordering by hash is a shuffle that does not depend on the order that the images came in.
         shuffled = [seen[key] for key in sorted(seen)]
-        places = distinct(torch.stack([small for _, small in shuffled])) if shuffled else []
+        places = distinct(torch.stack([each.sketch for each in shuffled])) if shuffled else []
         if len(places) < LEAST_IMAGES:
             raise InputError(
                 f"Calibration needs at least {LEAST_IMAGES} distinct images, and 28 for a false-alarm rate "
                 f"of 5%, but got {len(places)}."
             )
-        kept, cut = [shuffled[place][0] for place in places], count_fitted(len(places))
-        self.fitted, self.ranked = kept[:cut], kept[cut:]
-        self.sketches = torch.stack([shuffled[place][1] for place in places])
+        kept, cut = [shuffled[place] for place in places], count_fitted(len(places))
+        self.every, self._ranked = [each.upright[0] for each in kept], kept[cut:]
+        self.fitted = self.every[:cut]
+        self.sketches = torch.stack([each.sketch for each in kept])
 
     def detector(
         self,
-        model: Classifier,
         scorer: Scorer,
-        scores: Iterable[float],
+        score: Callable[[Kept], float],
         description: str,
         also_seen: Iterable[Tensor] = (),
         witness: Classifier | None = None,
     ) -> Detector:
-        """`scores` are the ranked images', and `also_seen` the sketches of others that the scorer saw."""
+        """`score` ranks what was kept, and `also_seen` are the sketches of others that the scorer saw."""
+        scores = [max(map(score, each.upright)) for each in self._ranked]
+        turned = [max(map(score, each.upright + each.turned)) for each in self._ranked if self._may_turn]
+        second = witness.identity(shape_for(witness, self.shape)) if witness else None
         calibration = Calibration(
             description=description,
             n_images=len(self.sketches),
             n_duplicates=self._total - len(self.sketches),
             image_shape=self.shape,
-            model=model.identity(self.shape),
-            witness=witness.identity(shape_for(witness, self.shape)) if witness else None,
+            model=self._model.identity(self.shape),
+            witness=replace(second, class_names=None) if second else None,
             scorer=scorer,
             scores=tuple(sorted(scores)),
             sketches=torch.stack([*self.sketches, *also_seen]).numpy().astype("<f4").tobytes(),
+            turned_scores=tuple(sorted(turned)),
         )
-        return Detector(model, calibration, witness)
+        return Detector(self._model, calibration, witness)
 
     def _unrepeated(self, images: Images) -> Iterator[tuple[str, Tensor]]:
-        """Each with its digest. It also notes their shape and their count."""
+        """Each one's readings, with its digest. It also notes their shape and their count."""
         digests: set[str] = set()
-        for image in each_image(images):
+        for readings in each_image(images, self._model):
+            image = readings[0]
             if not digests:
                 self.shape = (image.shape[0], image.shape[1], image.shape[2])
                 require_input_size(self.shape[1:])
@@ -88,4 +125,4 @@ class CleanSample(Generic[Kept]):
             self._total += 1
             if (key := digest(image)) not in digests:
                 digests.add(key)
-                yield key, image.clone()  # a loader may fill the same memory again
+                yield key, torch.stack(readings)  # a copy, since a loader may fill the same memory again

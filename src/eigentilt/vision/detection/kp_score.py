@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.detection.verdict import Reading
+from eigentilt.vision.detection.verdict import Scored
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.ranks.kp import KPPoint, kp_points
 from eigentilt.vision.reconstruction import reconstruct_rows
@@ -75,13 +75,13 @@ class KPScorer:
     def score(self, features: Features) -> float:
         return self.vote(features) + TIE_BREAK * features[0]
 
-    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Reading]:
+    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Scored]:
         pairs = zip(kp_points(model, images), images, strict=True)
-        return [Reading(at.label, self.score(features_of(at, image)), at.label_at_k) for at, image in pairs]
+        return [Scored(at.label, self.score(features_of(at, image)), at.label_at_k) for at, image in pairs]
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         """k is a count, so these have no gradient."""
-        return torch.tensor([reading.score for reading in self.read(model, witness, images)])
+        return torch.tensor([each.score for each in self.read(model, witness, images)])
 
     def pictures(self, image: Tensor) -> dict[str, Tensor]:
         """The reconstructions that a report shows."""

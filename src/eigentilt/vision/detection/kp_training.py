@@ -36,27 +36,26 @@ def train_kp_detector(
         # Which third is to be attacked is known only once all have been seen.
         return [(image if attacked_images is None else None, kp_features(model, image)) for image in images]
 
-    clean = CleanSample(clean_images, keep)
+    clean = CleanSample(model, clean_images, keep)
     sources, attacked, unknown = Sources(clean.sketches), [], []
     if attacked_images is None:
         attacked_images = _attacked(
             model, [image for image, _ in clean.fitted if image is not None], progress
         )
-    for image in each_image(attacked_images):
+    for image, *_ in each_image(attacked_images, model):
         require_shape(image, clean.shape)
         source = sources.of(sketch(image))
         if source is None:
             unknown.append(sketch(image))
         if source is None or source < len(clean.fitted):
-            attacked.append(kp_features(model, image))
+            attacked.append(kp_features(model, image.to(model.device)))
     if len(attacked) < LEAST_ATTACKED:
         raise InputError(
             f"Training needs at least {LEAST_ATTACKED} attacked images, and has {len(attacked)}. Those made "
             "from the two thirds of the clean images that set the p-values do not count."
         )
     scorer = KPScorer.fit([features for _, features in clean.fitted], attacked)
-    scores = (scorer.score(features) for _, features in clean.ranked)
-    return clean.detector(model, scorer, scores, description, unknown)
+    return clean.detector(scorer, lambda kept: scorer.score(kept[1]), description, unknown)
 
 
 def _attacked(model: Classifier, images: list[Tensor], progress: Progress) -> Iterator[Tensor]:

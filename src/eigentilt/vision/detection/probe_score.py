@@ -10,7 +10,7 @@ from eigentilt.errors import InputError
 from eigentilt.vision.detection.probe import Probe
 from eigentilt.vision.detection.side_by_side import side_by_side
 from eigentilt.vision.detection.tails import Tail
-from eigentilt.vision.detection.verdict import Reading
+from eigentilt.vision.detection.verdict import Scored
 from eigentilt.vision.detection.views import Views, shape_for
 from eigentilt.vision.networks.classifier import Classifier
 
@@ -61,9 +61,9 @@ class ProbeScorer:
         rarest = softness * (rivals / softness).logsumexp(dim=0) if softness else rivals.amax(dim=0)
         return rarest + surprises[3:].sum(dim=0)
 
-    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Reading]:
+    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Scored]:
         return [
-            Reading(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
+            Scored(int(label), float(self.score(views.signals(label))), int(views.suggestions(label)))
             for views, label in looks(self.probe, model, witness, images)
         ]
 

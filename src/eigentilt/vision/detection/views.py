@@ -68,7 +68,8 @@ def shape_for(witness: Classifier | Identity, shape: tuple[int, ...]) -> tuple[i
 
 
 def shown_to(witness: Classifier, images: Tensor) -> Tensor:
-    """The model's pixels at the witness's own size and with its own channels."""
+    """The model's pixels at the witness's own size, with its own channels, and where it takes them."""
+    images = images.to(witness.device or "cpu")  # a plain function has no device, and gets the processor's
     channels, *size = shape_for(witness, images.shape[1:])
     if list(images.shape[2:]) != size:
         images = functional.interpolate(images, size, mode="bilinear", antialias=True)
@@ -86,4 +87,4 @@ def witness_logits(
             f'"{witness.name}" has {found.shape[1]:,} classes and the model has {classes:,}. '
             "A witness or its stand-in needs the model's classes, in the same order."
         )
-    return found.double()
+    return found.to(images.device, torch.float64)

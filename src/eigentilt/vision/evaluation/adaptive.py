@@ -17,7 +17,7 @@ from eigentilt.vision.evaluation.scoring import Contender
 from eigentilt.vision.evaluation.store import Store
 from eigentilt.vision.evaluation.suite import Attack
 from eigentilt.vision.networks.classifier import Classifier
-from eigentilt.vision.networks.pretrained import stand_in_for
+from eigentilt.vision.networks.loading import stand_in_for
 
 SAMPLE = 24
 ATTACK = Attack("adaptive")
@@ -57,7 +57,7 @@ class Siege:
         if self.stand_in is None:
             return None
         lent = self.stand_in.identity(shape_for(self.stand_in, self.detector.calibration.image_shape))
-        facts = (lent.name, lent.weights_sha256, lent.mean, lent.std, lent.preprocessing)
+        facts = (lent.name, lent.weights_sha256, lent.mean, lent.std, lent.preprocessing, lent.outputs)
         # The response's last digits depend on the processor, but a function shows a change in no other way.
         return facts if lent.weights_sha256 else (*facts, lent.response)
 

@@ -37,7 +37,7 @@ def attempts_on(
     attempts = {place: stored[key] for place, key in enumerate(keys) if key in stored}
     if missing := [place for place in range(len(chunk)) if place not in attempts]:
         for place, outcome in zip(missing, attack(images[missing]), strict=True):
-            attempts[place] = store.keep_attempt(keys[place], name, chunk[place].name, outcome)
+            attempts[place] = store.keep_attempt(keys[place], name, chunk[place], outcome)
     return [
         (Record(name, chunk[place].name, attempt.file, attempt.facts), attempt.image)
         for place, attempt in sorted(attempts.items())

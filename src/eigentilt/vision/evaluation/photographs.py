@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import PurePath
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from eigentilt.errors import InputError
@@ -14,12 +15,15 @@ from eigentilt.vision.attacks.levels import LEVELS
 from eigentilt.vision.copies import Sources, digest, distinct, sketch
 from eigentilt.vision.detection.clean_sample import require_shape
 from eigentilt.vision.evaluation.scoring import Contender
-from eigentilt.vision.networks.classifier import Classifier
-from eigentilt.vision.preprocessing import as_scanned
+from eigentilt.vision.networks.class_names import ClassIndex
+from eigentilt.vision.networks.classifier import Classifier, preprocessing_of
+from eigentilt.vision.preprocessing import as_picture
+from eigentilt.vision.preprocessing.uncropping import Cropped
 from eigentilt.vision.tensors import as_images
 
-NamedImages = Tensor | Mapping[str, Tensor] | Iterable[tuple[str, Tensor]]
-Labels = Sequence[int] | Tensor | Mapping[str, int]
+AnyImage = Tensor | Image.Image | Cropped
+NamedImages = Tensor | Mapping[str, AnyImage] | Iterable[tuple[str, AnyImage]]
+Labels = Sequence[int | str] | Tensor | Mapping[str, int | str]
 COPY = "a copy of an earlier image"
 
 
@@ -28,6 +32,8 @@ class Photograph:
     name: str
     levels: Tensor
     """As a file would hold it, in a quarter of the memory."""
+    surroundings: Image.Image | None
+    """The resized picture that it was cropped from, which an attacked file needs."""
     label: int | None = None
 
     @property
@@ -42,17 +48,28 @@ class Photograph:
 def photographs_in(images: NamedImages, model: Classifier) -> list[Photograph]:
     """The images of a tensor are named by their positions."""
     photographs: dict[str, Photograph] = {}
-    for name, image in _named(images):
+    for name, given in _named(images):
         if name in photographs:
             raise InputError(f'Two images are named "{name}".')
-        (image,) = as_scanned(as_images(image[None]).detach(), model.preprocessing)
-        photographs[name] = Photograph(name, (image * LEVELS).round().to(torch.uint8))
+        image, surroundings = _cropped(given, model)
+        photographs[name] = Photograph(name, (image * LEVELS).round().to(torch.uint8), surroundings)
         require_shape(image, tuple(next(iter(photographs.values())).levels.shape))
     return list(photographs.values())
 
 
-def labelled(photographs: list[Photograph], labels: Labels | None) -> list[Photograph]:
-    if labels is None:
+def _cropped(given: AnyImage, model: Classifier) -> tuple[Tensor, Image.Image | None]:
+    if not isinstance(given, Image.Image | Cropped):
+        (image,) = as_images(given[None]).detach()
+        if model.preprocessing is None or image.shape[1:] == model.preprocessing.size:
+            return image, None
+        given = as_picture(image)
+    if isinstance(given, Image.Image):
+        given = Cropped.of(given, preprocessing_of(model))
+    return given.image, given.surroundings
+
+
+def labelled(photographs: list[Photograph], labels: Labels | None, model: Classifier) -> list[Photograph]:
+    if labels is None or not photographs:
         return photographs
     if not isinstance(labels, Mapping):
         if len(labels) != len(photographs):
@@ -60,10 +77,8 @@ def labelled(photographs: list[Photograph], labels: Labels | None) -> list[Photo
         labels = {photograph.name: label for photograph, label in zip(photographs, labels, strict=True)}
     if unlabelled := [photograph.name for photograph in photographs if photograph.name not in labels]:
         raise InputError(f"{unlabelled[0]} has no label.")
-    try:
-        return [replace(photograph, label=int(labels[photograph.name])) for photograph in photographs]
-    except (TypeError, ValueError) as error:
-        raise InputError("Labels must be the model's class indices, counted from 0.") from error
+    index_of = ClassIndex(model.class_names, len(model.response(tuple(photographs[0].levels.shape))))
+    return [replace(each, label=index_of(labels[each.name], each.name)) for each in photographs]
 
 
 class Admission:
@@ -107,7 +122,7 @@ class Admission:
         return fault is None
 
 
-def _named(images: NamedImages) -> Iterator[tuple[str, Tensor]]:
+def _named(images: NamedImages) -> Iterator[tuple[str, AnyImage]]:
     if hasattr(images, "shape"):
         yield from ((str(place), image) for place, image in enumerate(as_images(images)))
         return

@@ -48,7 +48,8 @@ def evaluate(
     """Attack `model` on clean `images`, and measure the detectors beside two baselines.
 
     A detector may be any function from a batch of images to scores, higher when more suspicious. With
-    `labels`, only correctly classified images are attacked. `attacked` names sets that were made elsewhere.
+    `labels`, which are class indices or names, only correctly classified images are attacked. `attacked`
+    names sets that were made elsewhere.
     Each detector from `calibrate` also meets the adaptive attack, on `adaptive` images: by default 24, unless
     `attacks` is empty. `stand_in` is the network that the attacker has in place of a private witness.
     """
@@ -60,7 +61,7 @@ def evaluate(
         raise InputError(f"The adaptive attack takes a count of images, 0 or more, not {adaptive}.")
     planned = list(sieges(rivals, stand_in)) if adaptive else []
     admission = Admission(rivals)
-    given = labelled(photographs_in(images, model), labels)
+    given = labelled(photographs_in(images, model), labels, model)
     if not (photographs := admission.clean(given)):
         reason = f" All {len(given):,} are left out: {admission.left_out[0][1]}." if given else ""
         raise InputError(f"There are no images to evaluate on.{reason}")
@@ -70,7 +71,7 @@ def evaluate(
     }
     for siege in planned:
         siege.rehearse(correct[0])
-    store.open(model.identity(tuple(photographs[0].levels.shape)))
+    store.open(model, tuple(photographs[0].levels.shape))
 
     by_kind: dict[str, list[Record]] = {kind: [] for kind in (*HARMLESS, *attacks, *attacked)}
     total = len(HARMLESS) * len(photographs) + len(attacks) * len(correct) + sum(map(len, foreign.values()))
@@ -133,15 +134,10 @@ def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> l
         return photographs
     correct = []
     for chunk, images in chunks(photographs):
-        logits = model.logits(images)
-        labels, last = logits.argmax(dim=1).tolist(), logits.shape[1] - 1
-        if odd := [each for each in chunk if each.label not in range(last + 1)]:
-            raise InputError(
-                f"{odd[0].name} has the label {odd[0].label}, but classes are counted from 0 to {last}."
-            )
+        labels = model.logits(images).argmax(dim=1).tolist()
         correct += [each for each, label in zip(chunk, labels, strict=True) if each.label == label]
     if not correct:
-        raise InputError("The model gets no label right. Labels must be its class indices, counted from 0.")
+        raise InputError("The model gets no label right. Labels must be its class names, or indices from 0.")
     return correct
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from eigentilt.vision.attacks.outcome import Facts, Outcome
-from eigentilt.vision.networks.identity import Identity
+from eigentilt.vision.networks.classifier import Classifier
+
+if TYPE_CHECKING:
+    from eigentilt.vision.evaluation.photographs import Photograph
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +22,14 @@ class Attempt:
 
 
 class Store:
-    def open(self, model: Identity) -> None:
+    def open(self, model: Classifier, image_shape: tuple[int, ...]) -> None:
         """Called first. Raises if the work in the store is another model's."""
 
     def attempts(self, keys: Iterable[str]) -> dict[str, Attempt]:
         """Those that it has."""
         return {}
 
-    def keep_attempt(self, key: str, attack: str, source: str, outcome: Outcome) -> Attempt:
+    def keep_attempt(self, key: str, attack: str, source: "Photograph", outcome: Outcome) -> Attempt:
         return Attempt(outcome.facts(), outcome.image if outcome.success else None)
 
     def scores(self, keys: Iterable[str]) -> dict[str, float]:

@@ -1,35 +1,70 @@
 """A user's network, behind one interface: images in [0, 1] to logits."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, get_args
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
+from eigentilt.vision.networks import checks
 from eigentilt.vision.networks.fast_path import (
     ALLOWED_ERROR,
     ONE_AT_A_TIME,
     FastPaths,
     Forward,
     fastest_dtype,
-    logits_of,
-    one_row_each,
 )
-from eigentilt.vision.networks.identity import Identity, fixed_pattern, sha256_of, state_of, weights_of
+from eigentilt.vision.networks.identity import (
+    Identity,
+    Origin,
+    fixed_pattern,
+    sha256_of,
+    state_of,
+    weights_of,
+)
+from eigentilt.vision.networks.outputs import Answer, Network, Outputs, answer_of
 from eigentilt.vision.networks.quantised import with_ranges_of
 from eigentilt.vision.preprocessing import Preprocessing
+from eigentilt.vision.preprocessing.transform import Transform
 from eigentilt.vision.tensors import margins
 
+PictureToTensor = Callable[[Image.Image], Any]
 Derived = TypeVar("Derived")
 
 
 class Classifier:
-    """Wraps any callable that returns logits, or an object with `.logits`.
+    """Any network as a function from images in [0, 1] to logits.
 
-    Images are normalised with `mean` and `std` before the call. `preprocessing` is needed only to
-    read files. A module is never changed: the fast paths run on copies. Images are sent to `device`, by
-    default that of the module's weights, and their logits come back to where they were.
+    A module is never changed: the fast paths run on copies. Its first use checks it for the usual mistakes.
+
+    Parameters
+    ----------
+    module
+        Any callable from normalised N × C × H × W images to a value for each class, to one value for two
+        classes, or to an object with `.logits`.
+    mean, std
+        The normalisation of pixels in [0, 1]. A `preprocessing` that normalises supplies them itself.
+    preprocessing
+        A `Preprocessing`, or any callable from a PIL image to a tensor. Only reading files needs it.
+    class_names
+        In the order of the outputs.
+    name
+        For messages and reports.
+    device
+        Where images are sent, by default to the module's weights. Logits come back to where they were.
+    outputs
+        Whether the module gives `logits`, `softmax` probabilities or independent `sigmoid` ones. It is
+        needed only where the module does not show which.
+
+    Examples
+    --------
+    >>> module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 10)).eval()
+    >>> Classifier(module, mean=0.5, std=0.25).logits(torch.rand(4, 3, 32, 32)).shape
+    torch.Size([4, 10])
     """
 
     def __init__(
@@ -38,25 +73,48 @@ class Classifier:
         *,
         mean: float | Sequence[float] = 0.0,
         std: float | Sequence[float] = 1.0,
-        preprocessing: Preprocessing | None = None,
+        preprocessing: PictureToTensor | None = None,
         class_names: Sequence[str] | None = None,
         name: str | None = None,
         device: torch.device | None = None,
+        outputs: Outputs | None = None,
     ) -> None:
         if not callable(module):
             raise ModelError(f"A classifier needs a module or a function, not a {type(module).__name__}.")
+        if outputs not in (None, *get_args(Outputs)):
+            raise ModelError(f"outputs must be one of {get_args(Outputs)}, not {outputs!r}.")
+        if preprocessing is not None and not isinstance(preprocessing, Preprocessing):
+            preprocessing = Preprocessing.of(preprocessing)
         self.module = module
-        self.mean, self.std = (_per_channel(values) for values in (mean, std))
-        if min(self.std) <= 0:
-            raise ModelError(f"std must be positive, not {std}.")
-        self.preprocessing = preprocessing
+        self.preprocessing: Preprocessing | None = preprocessing
+        self.mean, self.std = _normalisation(_per_channel(mean), _per_channel(std), preprocessing)
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
+        self.outputs = outputs
+        self.origin: Origin | None = None
+        self.published: Preprocessing | None = None
         self._device = device
-        self._state: list[object] = []
+        self._state: list[object] | None = None
+        self._kinds: dict[tuple[int, ...], Outputs]
         self._derived: dict[Hashable, Any]
         self._paths: FastPaths
         self.refresh()
+
+    def as_published(self) -> "Classifier":
+        """Itself, having noted that its pre-processing is the one that its makers give."""
+        self.published = self.preprocessing
+        return self
+
+    def restated(self, **settings: Any) -> "Classifier":
+        """The same module, with these of the constructor's settings in place of its own. None keeps one."""
+        own = {name: getattr(self, name) for name in ("preprocessing", "class_names", "name", "outputs")}
+        own["device"] = self._device
+        if not (isinstance(new := settings.get("preprocessing"), Transform) and new.normalises):
+            own |= {"mean": self.mean, "std": self.std}
+        stated = {name: value for name, value in settings.items() if value is not None}
+        model = Classifier(self.module, **own | stated)
+        model.origin, model.published = self.origin, self.published
+        return model
 
     @property
     def device(self) -> torch.device | None:
@@ -68,18 +126,22 @@ class Classifier:
     def settings(self) -> str:
         """For a person to check against the network's training."""
         size = "{} × {} pixels, ".format(*self.preprocessing.size) if self.preprocessing else ""
+        return size + self.normalisation
+
+    @property
+    def normalisation(self) -> str:
         mean, std = (",".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
-        return f"{size}mean {mean}, std {std}"
+        return f"mean {mean}, std {std}"
 
     def __call__(self, images: Tensor) -> Tensor:
         """The module's own logits. Gradients flow through them."""
-        return _checked(self._plain(self._normalised(images)))
+        return _finite(self._plain(self._normalised(images)))
 
     @torch.no_grad()
     def logits(self, images: Tensor) -> Tensor:
         """Float32 logits, faster. The top class is the one that the module gives each image alone."""
         inputs = self._normalised(images)
-        logits = _checked(self._paths.floating(torch.float32, inputs)(inputs)).clone()
+        logits = _finite(self._paths.floating(torch.float32, inputs)(inputs)).clone()
         doubt = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
         for index in (margins(logits, logits.argmax(dim=1)) <= doubt).nonzero()[:, 0].tolist():
             logits[index] = self._plain(inputs[index : index + 1])[0]
@@ -89,7 +151,7 @@ class Classifier:
         """Logits in the processor's fastest precision, with gradients if the images ask for them."""
         inputs = self._normalised(images)
         with torch.set_grad_enabled(inputs.requires_grad):
-            return _checked(self._paths.floating(fastest_dtype(), inputs)(inputs))
+            return _finite(self._paths.floating(fastest_dtype(), inputs)(inputs))
 
     @torch.no_grad()
     def labels(self, images: Tensor, rough: Tensor) -> Tensor:
@@ -128,10 +190,12 @@ class Classifier:
     def refresh(self) -> None:
         """Drop what was derived from a module that has changed since. Each public entry calls this."""
         if isinstance(self.module, nn.Module):
-            _refuse_unusable(self.module)
+            checks.require_inference_ready(self.module)
         state = state_of(self.module)
+        if state != self._state:  # a function's changes can't be seen, and it is checked only once
+            self._kinds = {}
         if not state or state != self._state:
-            self._paths, self._derived = FastPaths(self.module, self._plain), {}
+            self._paths, self._derived = FastPaths(self.module, self._plain, self._logits_of), {}
             self._state = state
 
     def remembered(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
@@ -143,39 +207,90 @@ class Classifier:
 
     def response(self, image_shape: tuple[int, ...]) -> Tensor:
         """The module's own logits for a fixed pattern."""
-        return _checked(self._paths.reference(self._example(image_shape)))[0]
+        return _finite(self._paths.reference(self._example(image_shape)))[0]
 
     def identity(self, image_shape: tuple[int, ...]) -> Identity:
-        settings = (self.mean, self.std, self.preprocessing)
+        def derive() -> tuple[str | None, tuple[float, ...]]:
+            return sha256_of(weights_of(self.module)), tuple(self.response(image_shape)[:16].tolist())
 
-        def derive() -> Identity:
-            response = tuple(self.response(image_shape)[:16].tolist())
-            return Identity(self.name, sha256_of(weights_of(self.module)), *settings, response)
-
-        return self.remembered(("identity", image_shape, *settings), derive)
+        own = self.preprocessing
+        weights, response = self.remembered(("identity", image_shape, self.mean, self.std, own), derive)
+        names = self.class_names
+        return Identity(
+            self.name,
+            weights,
+            self.mean,
+            self.std,
+            own and Preprocessing(**own.steps),
+            response,
+            self._kinds[tuple(image_shape)],
+            own.fingerprint if isinstance(own, Transform) else None,
+            self.origin,
+            None if names is None else tuple(str(names[label]) for label in range(len(names))),
+        )
 
     def _example(self, image_shape: tuple[int, ...]) -> Tensor:
         return self._normalised(fixed_pattern(image_shape).to(self.device))
 
     def _normalised(self, images: Tensor) -> Tensor:
+        """Every way to logits starts here, so this is where a new shape has the module checked."""
         if {len(self.mean), len(self.std)} - {1, images.shape[1]}:
             raise ModelError(
-                f'The images have {images.shape[1]} channels, which "{self.name}" does not take.'
+                f'The images have {images.shape[1]} channel(s), but "{self.name}" has the mean {self.mean} '
+                f"and the std {self.std}. State one number for each, or one for each channel."
             )
         mean, std = (images.new_tensor(values)[:, None, None] for values in (self.mean, self.std))
-        return (images - mean) / std
+        is_bgr = self.preprocessing is not None and self.preprocessing.bgr
 
-    def _plain(self, inputs: Tensor) -> Tensor:
+        def normalised(pixels: Tensor) -> Tensor:
+            return ((pixels.flip(1) if is_bgr else pixels) - mean) / std
+
+        if (shape := tuple(images.shape[1:])) not in self._kinds:
+            pattern = fixed_pattern(shape).to(images.device)
+            self._check(normalised(torch.cat([pattern, 1 - pattern.flip(2) ** 2])))
+        return normalised(images)
+
+    @torch.no_grad()
+    def _check(self, pair: Tensor) -> None:
+        shape, states = tuple(pair.shape[1:]), checks.generator_states()
+        answer = checks.answer_to_pair(self._answer, pair)
+        drew = states != checks.generator_states()
+        kind = checks.kind_of_outputs(self._answer, pair, answer, self.outputs, self.name)
+        logits = _finite(answer.logits(kind))
+        if self.outputs is None and kind == "logits":
+            checks.require_head(self.module, answer.values, self.name)
+        if self.class_names is not None and len(self.class_names) != logits.shape[1]:
+            raise ModelError(
+                f'"{self.name}" has {logits.shape[1]:,} classes, but {len(self.class_names):,} class names '
+                "were given."
+            )
+        self._kinds[shape] = kind
+        try:
+            alone, again = (partial(run, pair[:1]) for run in (self._paths.reference, self._plain))
+            checks.require_steady(alone, again, logits[0], drew, self.name)
+        except ModelError:
+            del self._kinds[shape]
+            raise
+
+    def _answer(self, inputs: Tensor, outputs: Outputs | None = None) -> Answer:
         try:
             # A copy, since a module may edit its input in place.
             copy = inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True)
             with ONE_AT_A_TIME:
-                logits = logits_of(self.module(copy))
+                return answer_of(self.module, copy, outputs)
         except Exception as error:  # a user's code, or its runtime, has errors of its own
+            cause = " ".join(str(error).split()).rstrip(".")
             raise ModelError(
-                f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {error}'
+                f'"{self.name}" gave no logits for images of shape {tuple(inputs.shape)}: {cause}.'
             ) from error
-        return one_row_each(logits, inputs).to(inputs.device)
+
+    def _plain(self, inputs: Tensor) -> Tensor:
+        kind = self._kinds[tuple(inputs.shape[1:])]
+        return self._answer(inputs, kind).logits(kind).to(inputs.device)
+
+    def _logits_of(self, copy: Network, inputs: Tensor) -> Tensor:
+        kind = self._kinds[tuple(inputs.shape[1:])]
+        return answer_of(copy, inputs, kind).logits(kind)
 
 
 def ready(model: object) -> Classifier:
@@ -186,22 +301,39 @@ def ready(model: object) -> Classifier:
     return model
 
 
+def preprocessing_of(model: Classifier) -> Preprocessing:
+    if model.preprocessing is None:
+        raise ModelError("To read files, give the Classifier preprocessing=Preprocessing((height, width)).")
+    return model.preprocessing
+
+
 def _per_channel(values: float | Sequence[float]) -> tuple[float, ...]:
     """To float32's digits, so that a list and a tensor of the same numbers compare equal."""
     return tuple(float(str(value)) for value in torch.as_tensor(values).float().flatten().numpy())
 
 
-def _refuse_unusable(module: nn.Module) -> None:
-    if any(weight.is_floating_point() and weight.dtype != torch.float32 for weight in module.parameters()):
-        raise ModelError("Labels are those of the float32 model. Call .float() on the module.")
-    for layer in module.modules():
-        if layer.training and any(part in type(layer).__name__ for part in ("BatchNorm", "Drop")):
-            raise ModelError("The module is in training mode, where its answers vary. Call .eval() on it.")
+def _normalisation(
+    mean: tuple[float, ...], std: tuple[float, ...], preprocessing: Preprocessing | None
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """A callable may normalise too, and the pixels must not be normalised twice."""
+    if isinstance(preprocessing, Transform) and preprocessing.normalises:
+        found = _per_channel(preprocessing.mean), _per_channel(preprocessing.std)
+        stated = zip((mean, std), found, strict=True)
+        if (mean, std) != ((0,), (1,)) and not all(_are_close(*pair) for pair in stated):
+            raise ModelError(
+                f"The pre-processing already normalises, with the mean {found[0]} and the std {found[1]}, "
+                f"but {mean} and {std} were given too. Leave them out."
+            )
+        return found
+    checks.require_unit_range(mean, std)
+    return mean, std
 
 
-def _checked(logits: Tensor) -> Tensor:
+def _are_close(stated: tuple[float, ...], found: tuple[float, ...]) -> bool:
+    return len(stated) in (1, len(found)) and np.allclose(stated, found, atol=1e-5)
+
+
+def _finite(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
         raise ModelError("The classifier gave logits that are not finite.")
-    if logits.min() >= 0 and ((logits.sum(dim=1) - 1).abs() < 1e-5).all():
-        raise ModelError("The classifier gives probabilities. Pass it without its final softmax.")
     return logits

@@ -14,9 +14,6 @@ def chosen_device(name: str | None) -> torch.device:
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
         raise InputError(f'The device must be cpu, cuda, or one of several such as cuda:1, not "{name}".')
     device = torch.device(name)
-    if device.type == "cuda":
-        if (device.index or 0) >= count:
-            raise InputError(f"There is no device {name}: PyTorch finds {count} GPU(s) here.")
-        # Convolutions would otherwise round to TF32, and labels are those of the float32 model.
-        torch.backends.cudnn.allow_tf32 = False
+    if device.type == "cuda" and (device.index or 0) >= count:
+        raise InputError(f"There is no device {name}: PyTorch finds {count} GPU(s) here.")
     return device

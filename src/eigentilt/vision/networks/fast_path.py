@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.errors import ModelError
 from eigentilt.heap import keep_freed_memory
 from eigentilt.vision.networks.fusion import (
     Network,
@@ -22,6 +21,7 @@ from eigentilt.vision.networks.identity import hooks_on
 from eigentilt.vision.networks.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
+LogitsOf = Callable[[nn.Module, Tensor], Tensor]
 # Smaller networks gain nothing that would pay for the copies.
 LEAST_PARAMETERS = 1_000_000
 # How far a copy's logits may stray, as a share of the largest one.
@@ -42,28 +42,12 @@ def fastest_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def logits_of(output: Any) -> Tensor:
-    logits = getattr(output, "logits", output)
-    if isinstance(logits, dict | tuple):
-        raise TypeError(f"it returned a {type(logits).__name__}. Wrap it to return the logits alone.")
-    return torch.as_tensor(logits).float()
-
-
-def one_row_each(logits: Tensor, images: Tensor) -> Tensor:
-    if logits.ndim != 2 or len(logits) != len(images) or logits.shape[1] < 2:
-        raise ModelError(
-            f"A classifier must give N × classes logits, but for {len(images)} images this gave "
-            f"{tuple(logits.shape)}. For two classes from one logit z, return the columns 0 and z."
-        )
-    return logits
-
-
 class FastPaths:
     """The copies of one network with one set of weights, built as they are needed."""
 
-    def __init__(self, network: Callable[[Tensor], Any], plain: Forward) -> None:
+    def __init__(self, network: Callable[[Tensor], Any], plain: Forward, logits_of: LogitsOf) -> None:
         keep_freed_memory()
-        self._plain = plain
+        self._plain, self._logits_of = plain, logits_of
         self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
         self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
         self._traced: set[Forward] = set()
@@ -95,7 +79,7 @@ class FastPaths:
             if processor_has("avx512_vnni", "avx_vnni") and (graph := self._folded):
                 with _attempt():
                     if network := with_quantised_convolutions(with_fused_convolutions(_cast(graph, dtype))):
-                        forward = _forward(network, dtype)
+                        forward = _forward(network, dtype, self._logits_of)
                         if self._reproduces(with_ranges_of(example, forward), example, torch.int8):
                             self._quantised[key] = forward
         return self._quantised[key]
@@ -115,7 +99,9 @@ class FastPaths:
     def _fastest(self, dtype: torch.dtype, example: Tensor) -> Forward:
         for build in self._candidates(dtype):
             with _attempt():
-                if self._reproduces(forward := _forward(copy := build(), dtype), example, dtype):
+                if self._reproduces(
+                    forward := _forward(copy := build(), dtype, self._logits_of), example, dtype
+                ):
                     if isinstance(copy, fx.GraphModule):
                         self._traced.add(forward)
                     return forward
@@ -183,10 +169,9 @@ def _channels_last(network: nn.Module) -> nn.Module:
     return network
 
 
-def _forward(network: nn.Module, dtype: torch.dtype) -> Forward:
+def _forward(network: nn.Module, dtype: torch.dtype, logits_of: LogitsOf) -> Forward:
     def forward(images: Tensor) -> Tensor:
         with nullcontext() if isinstance(network, fx.GraphModule) else ONE_AT_A_TIME:
-            logits = logits_of(network(images.to(dtype, memory_format=torch.channels_last, copy=True)))
-        return one_row_each(logits, images)
+            return logits_of(network, images.to(dtype, memory_format=torch.channels_last, copy=True))
 
     return forward

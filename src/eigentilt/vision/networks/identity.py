@@ -1,13 +1,28 @@
 """What makes a classifier the same one: the facts that a detector's calibration depends on."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FunctionType
 
 import torch
 from torch import Tensor, nn
 
+from eigentilt.vision.networks.outputs import Outputs
 from eigentilt.vision.preprocessing import Preprocessing
+from eigentilt.vision.preprocessing.steps import READING
+from eigentilt.vision.preprocessing.transform import Fingerprint
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a classifier was loaded from. Code has no origin, so that a detector file never names any."""
+
+    name: str | None
+    """A timm model, a timm architecture or a repository on the hub."""
+    path: str | None
+    """The file or the folder with the weights."""
+    relative_path: str | None = None
+    """The same from a detector file's folder, for when the two are moved together."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +35,20 @@ class Identity:
     preprocessing: Preprocessing | None
     response: tuple[float, ...]
     """The first logits for a fixed pattern. They show changes in code, and in a function's weights."""
+    outputs: Outputs = "logits"
+    transform: Fingerprint | None = None
+    """Of a pre-processing that is a callable. `preprocessing` then has only its shape and its reading."""
+    origin: Origin | None = field(default=None, repr=False)
+    class_names: tuple[str, ...] | None = field(default=None, repr=False)
+
+    @property
+    def described_preprocessing(self) -> str:
+        if self.preprocessing is None:
+            return "none"
+        stated = [
+            f"{name}={value}" for name in READING if (value := getattr(self.preprocessing, name)) is not None
+        ]
+        return ", ".join([self.transform.name if self.transform else str(self.preprocessing), *stated])
 
     def difference(self, other: "Identity") -> str | None:
         """What `other` has that makes it behave unlike this one. Its name does not matter."""
@@ -27,11 +56,22 @@ class Identity:
             return "other weights"
         if (self.mean, self.std) != (other.mean, other.std):
             return f"mean {other.mean} and std {other.std}, not {self.mean} and {self.std}"
-        if self.preprocessing != other.preprocessing:
-            return f"the pre-processing {other.preprocessing}, not {self.preprocessing}"
+        if not self._has_preprocessing_of(other):
+            own, others = self.described_preprocessing, other.described_preprocessing
+            if own == others:
+                return f"a pre-processing that gives other pixels, though it too is {own}"
+            return f"the pre-processing [{others}], not [{own}]"
         if not _close(torch.tensor(self.response), torch.tensor(other.response)):
             return "other weights or code, since it answers a test pattern differently"
         return None
+
+    def _has_preprocessing_of(self, other: "Identity") -> bool:
+        """A calibration that leaves the reading of files open serves whichever one is stated later."""
+        own, others = self.preprocessing, other.preprocessing
+        own = own.with_reading_of(others) if own and others else own
+        if self.transform and other.transform:
+            return own == others and self.transform.matches(other.transform)
+        return own == others and self.transform == other.transform
 
 
 def weights_of(network: object) -> dict[str, Tensor]:
