@@ -42,7 +42,7 @@ def resnet_and_images(paths):
     from PIL import Image
 
     model = timm.create_model("resnet50.tv_in1k", pretrained=True).eval().requires_grad_(False)
-    transform = timm.data.create_transform(224, crop_pct=1, normalize=True, mean=(0,) * 3, std=(1,) * 3)
+    transform = timm.data.create_transform(224, crop_pct=0.875, normalize=True, mean=(0,) * 3, std=(1,) * 3)
     return model, (transform(Image.open(path).convert("RGB")) for path in paths)
 
 

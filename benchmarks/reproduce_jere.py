@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from jere import figures
 from jere.accuracy import FEATURES, accuracy_matrix, pairs_of, usable, within_and_across
-from jere.points import NETWORKS, measure
+from jere.points import NETWORKS, measure, seeing_the_whole_picture
 from photos import parse_photos
 
 from eigentilt import vision
@@ -29,7 +29,7 @@ def add_options(parser):
 
 def example_panels(model_name, path):
     """Figures 1 and 2: one photograph's reconstructions and curves, clean and attacked."""
-    model = vision.load_classifier(model_name)
+    model = seeing_the_whole_picture(model_name)
     clean = load_images(path, model)
     images = torch.cat([clean, vision.attacks.cw(model, clean)[0].image[None]])
     titles = f"A clean photograph on {model_name}", "The same after Carlini–Wagner"

@@ -51,9 +51,16 @@ def measure(network, paths, labels, counts, folder):
     return kept
 
 
+def seeing_the_whole_picture(name):
+    """The photographs are square and already cropped to their subject, so they get no further crop."""
+    model = vision.load_classifier(name)
+    own = model.preprocessing
+    return model.restated(preprocessing=vision.Preprocessing(own.size, own.kernel))
+
+
 def _load(names):
     try:
-        return vision.load_classifier(names[0])
+        return seeing_the_whole_picture(names[0])
     except ModelError as error:
         if len(names) == 1:
             raise
