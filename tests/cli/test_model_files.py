@@ -130,15 +130,34 @@ def save_onnx(shape, last="Identity", classes=5, output="scores"):
 def test_an_onnx_file(command, eigentilt, monkeypatch, shape, last, classes, options):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     save_onnx(shape, last, classes)
+    assert "State --mean and --std" in eigentilt("kp", "clean", "--model", "m.onnx").err
     if options:
-        assert options.split()[0] in eigentilt("kp", "clean", "--model", "m.onnx").err
-    command(f"calibrate clean --model m.onnx --out d.json {options}")
+        assert options.split()[0] in eigentilt("kp", "clean", "--model", "m.onnx", "--mean", 0).err
+    command(f"calibrate clean --model m.onnx --out d.json --mean 0 --std 1 {options}")
     logits = linear_network()(pictures(30))
     labels = (logits.argmax(dim=1) if classes > 1 else (logits[:, 0] > 0).long()).tolist()
     verdicts = command("scan clean --detector d.json --json")
     assert [each["label"] for each in verdicts] == [labels[int(Path(each["file"]).stem)] for each in verdicts]
     assert load_detector("d.json").scan(pictures(30))[7].label == labels[7]
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_an_onnx_export_has_its_processor_and_names_beside_it(command, eigentilt):
+    save_onnx([1, 3, 24, 24])
+    Path("export/onnx").mkdir(parents=True)
+    Path("m.onnx").rename("export/onnx/model.onnx")
+    (processor := transformers.BitImageProcessor(**CROPPED)).save_pretrained("export")
+    Path("export/config.json").write_text(json.dumps({"id2label": dict(enumerate(NAMES))}))
+    pixels = processor(list(map(Image.open, sorted(Path("odd").iterdir()))), return_tensors="pt").pixel_values
+    points = command("kp odd --model export/onnx/model.onnx --kernel bicubic --channels 3 --json")
+    assert [each["label_name"] for each in points] == [
+        NAMES[label] for label in linear_network()(pixels).argmax(1)
+    ]
+    assert (
+        "can't be changed alone"
+        in eigentilt("kp", "odd", "--model", "export/onnx/model.onnx", "--resize", 40).err
+    )
+    command("kp odd --model export/onnx/model.onnx --resize 40 --library opencv")
 
 
 def test_an_onnx_file_that_cannot_be_used(tmp_path, monkeypatch):
@@ -164,6 +183,11 @@ def same_logits(model, network, size=32):
     ("file", "saved"),
     [
         ("a.pt", lambda weights: weights),
+        (
+            "a.pth",
+            lambda weights: {"model_ema": prefixed("module.", weights) | {"n_averaged": torch.tensor(9)}},
+        ),
+        ("a.pth", lambda weights: {"model": weights, "folder": Path("runs"), "losses": np.ones(3)}),
         (
             "a.pth",
             lambda weights: {"model_state_dict": prefixed("module.", weights), "best": np.float64(0.9)},

@@ -66,3 +66,8 @@ def test_a_folder_for_each_class(folders, class_names, classes, expected, tmp_pa
 def test_folders_that_name_no_one_class(image, class_names, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read_labels(tmp_path, [tmp_path / image], class_names, 2)
+
+
+def test_numbered_folders_that_could_be_in_either_order(tmp_path):
+    with pytest.raises(InputError, match="10 before 2"):
+        read_labels(tmp_path, [tmp_path / str(number) / "a.png" for number in range(12)], None, 12)

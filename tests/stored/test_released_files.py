@@ -43,7 +43,8 @@ def assert_as_released(result, expected, tolerance):
 
 def test_a_detector_gives_the_verdicts_that_it_gave_also_once_saved_again(eigentilt):
     model = vision.Classifier(linear_network(), preprocessing=vision.Preprocessing((24, 24)))
-    save_detector(load_detector("linear.json", model), "again.json")
+    with pytest.warns(UserWarning, match="detector.model"):
+        save_detector(load_detector("linear.json", model), "again.json")
     for file in ("linear.json", "again.json"):
         result = eigentilt("scan", "uploads", "awkward", "--detector", file, *LINEAR, "--json")
         assert_as_released(result, VERDICTS["linear"], 1e-3)

@@ -92,6 +92,7 @@ def encoder():
         lambda: timm.create_model("test_vit", num_classes=0, img_size=24, patch_size=8).eval(),
         lambda: timm.create_model("mobilenetv3_small_050", num_classes=0).eval(),
         lambda: nn.Sequential(nn.Flatten(), nn.Linear(3 * 24 * 24, 64), nn.LayerNorm(64)),
+        lambda: timm.create_model("test_vit", num_classes=0, img_size=24, patch_size=8).eval().forward,
         without_fc,
         encoder,
     ],
@@ -99,6 +100,13 @@ def encoder():
 def test_an_embedding_is_not_taken_for_logits(build):
     with pytest.raises(InputError, match="no classifier head"):
         vision.calibrate(vision.Classifier(build()), pictures(30))
+
+
+def test_logits_that_are_never_negative_are_no_embedding_if_the_model_counts_its_classes():
+    assert vision.Classifier(torchvision.models.squeezenet1_1().eval()).logits(pictures(1, 32)).shape == (
+        1,
+        1000,
+    )
 
 
 def test_the_user_may_insist_that_they_are_logits():

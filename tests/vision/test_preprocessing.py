@@ -124,12 +124,13 @@ def test_a_strip_too_long_to_resize_whole():
         [transforms.Normalize(MEAN, STD)],
         [lambda image: 255 * image.flip(0) - torch.tensor([104.0, 117, 124])[:, None, None]],
         [lambda image: image.numpy()[None]],
+        [lambda image: (image * 255).round().byte()],
     ],
 )
 def test_the_module_gets_what_the_callable_makes(last):
     transform, network = transforms.Compose([*CROPPED, *last]), linear_network()
     model = vision.Classifier(network, preprocessing=transform)
-    expected = network(torch.as_tensor(transform(PICTURES[1])).view(1, 3, 24, 24))
+    expected = network(torch.as_tensor(transform(PICTURES[1])).float().view(1, 3, 24, 24))
     pixels = model.preprocessing(PICTURES[1])
     assert pixels.equal(transforms.Compose(CROPPED)(PICTURES[1]))
     torch.testing.assert_close(
@@ -170,6 +171,7 @@ def test_a_detector_file_knows_its_callable_again_and_refuses_another(other, tmp
         ([transforms.ToTensor()], "one shape"),
         (CROPPED[:2], "then ToTensor"),
         ([*CROPPED, lambda image: (image - image.mean()) / (image.std() + 1e-6)], "into the model"),
+        ([*CROPPED, lambda image: image - pictures(1)[0]], "mean image"),
         ([transforms.Normalize(MEAN, STD)], "gave no tensor"),
     ],
 )
@@ -195,7 +197,14 @@ def test_no_attack_is_saved_that_the_pipeline_would_undo(tmp_path):
 
 @pytest.mark.parametrize(
     "steps",
-    [{"resize": (29, 29)}, {"resize": 10**6}, {"library": "skimage"}, {"antialias": False}, {"fill": (1, 2)}],
+    [
+        {"resize": (29, 29)},
+        {"resize": 10**6},
+        {"library": "skimage"},
+        {"antialias": False},
+        {"fill": (1, 2)},
+        {"library": "torchvision", "kernel": "lanczos", "antialias": False},
+    ],
 )
 def test_steps_that_say_nothing_definite_are_refused(steps):
     with pytest.raises(InputError):

@@ -126,11 +126,10 @@ def _detectors(
         name: detector_spec(path, model, witness if path in witnessed else USUAL_WITNESS)
         for name, path in _by_name(paths).items()
     }
-    shared = next(iter(specs.values())).model.load()
-    detectors = {name: spec.around(shared) for name, spec in specs.items()}
-    if len({str(each.model.preprocessing) for each in detectors.values()}) > 1:
+    if len({str(spec.calibration.model.preprocessing) for spec in specs.values()}) > 1:
         raise InputError("These detectors screen different pixels. Evaluate them one at a time.")
-    return detectors
+    shared = next(iter(specs.values())).model.load()
+    return {name: spec.around(shared) for name, spec in specs.items()}
 
 
 def _by_name(paths: Sequence[Path]) -> dict[str, Path]:

@@ -119,10 +119,13 @@ def load_detector(
     if witness is None or isinstance(witness, str):
         spec = _completed(replace(OPEN_WITNESS, name=witness), calibration)
         witness = spec.beside(ready(model)) if spec else None
-    if advice := (detector := Detector(model, calibration, witness)).outdated:
-        warnings.warn(
-            f"{advice} Until then, read files with load_images(paths, detector.model).", stacklevel=2
+    detector = Detector(model, calibration, witness)
+    own, given = detector.model.preprocessing, model.preprocessing
+    if detector.outdated or (own and not own.resizes_like(given)):
+        advice = (
+            detector.outdated or "This detector resizes in its own way, which differs by up to one level."
         )
+        warnings.warn(f"{advice} Read its files with load_images(paths, detector.model).", stacklevel=2)
     return detector
 
 

@@ -23,8 +23,13 @@ def read_labels(
         return {image: index_of(label, image) for image, label in _listed(path, images).items()}
     folders = {str(image): _class_folder(path, image) for image in images}
     found = sorted(set(folders.values()))
-    if not class_names and len(found) == classes and not all(name.isdecimal() for name in found):
-        index_of = ClassIndex(found, classes)  # the order that torchvision's ImageFolder gives them
+    if not class_names and len(found) == classes:
+        if all(map(str.isdecimal, found)) and found != sorted(found, key=int):
+            raise InputError(
+                f"{path}: its folders may be class indices, or in the order that ImageFolder gives them, "
+                "with 10 before 2. Say which, with --class-names."
+            )
+        index_of = ClassIndex(found, classes)  # in the order that torchvision's ImageFolder gives them
     return {image: index_of(name, image) for image, name in folders.items()}
 
 

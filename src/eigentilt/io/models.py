@@ -15,7 +15,7 @@ from eigentilt.vision import Classifier, Preprocessing
 from eigentilt.vision.networks.checkpoints import WITH
 from eigentilt.vision.networks.devices import chosen_device
 from eigentilt.vision.networks.identity import Identity, Origin
-from eigentilt.vision.networks.loading import located_model, repository_of
+from eigentilt.vision.networks.loading import located_model, repository_of, require_published_normalisation
 from eigentilt.vision.networks.outputs import Outputs
 from eigentilt.vision.networks.timm_models import is_timm_model, mean_colour
 from eigentilt.vision.networks.transformers_models import cached_folder
@@ -66,7 +66,7 @@ class ModelSpec:
             return self.name or architecture, self.weights
         if self.name and self.name != origin.name:
             return self.name, None
-        missing, weights_flag = f'The detector\'s {self.flag[2:]} "{recorded.name}"', self._weights_flag
+        missing, weights_flag = f'The detector\'s {self.flag[2:]} "{recorded.name}"', self._option("weights")
         if origin.path:
             if not os.path.exists(origin.path):  # noqa: PTH110 (it never raises)
                 flag = weights_flag if origin.name else self.flag
@@ -84,9 +84,8 @@ class ModelSpec:
             "In Python, pass it: load_detector(path, model, witness)."
         )
 
-    @property
-    def _weights_flag(self) -> str:
-        return f"{self.flag}-weights".replace("model-", "")
+    def _option(self, setting: str) -> str:
+        return f"{self.flag}-{setting}".replace("model-", "")
 
     def on(self, device: str) -> "ModelSpec":
         return replace(self, device=device)
@@ -110,6 +109,10 @@ class ModelSpec:
 
     def _as_it_comes(self) -> Classifier:
         _switch_off_telemetry()
+        if self.weights and not self.name and self.weights.suffix != ".safetensors":
+            return located_model(
+                str(self.weights), None, dict(self.steps).get("size")
+            )  # it may name its architecture
         if not names_code(name := self.name or DEFAULT_MODEL):
             size = dict(self.steps).get("size", self.recorded.size if self.recorded else None)
             return located_model(name, self.weights, size)
@@ -118,6 +121,8 @@ class ModelSpec:
         return imported_model(name)
 
     def _restated(self, base: Classifier) -> Classifier:
+        if self.mean is None and self.std is None:
+            require_published_normalisation(base, f"{self._option('mean')} and {self._option('std')}")
         # A function has no weights to move, and most runtimes take their input from the processor's memory.
         device = chosen_device(self.device) if base.device or self.device else None
         if isinstance(base.module, nn.Module):
@@ -130,19 +135,24 @@ class ModelSpec:
             outputs=self.outputs,
             device=device,
         )
-        model.response(
-            preprocessing.shape
-        )  # so that a mistake stops the command before it has written anything
+        model.response(preprocessing.shape)  # so that a mistake shows before any work
         return model
 
     def _preprocessing(self, base: Classifier) -> Preprocessing:
         stated = dict(self.steps)
         if (own := self.recorded or base.preprocessing or self.otherwise) is None:
             if "size" not in stated:
-                raise ModelError(f"State the size of the images that {self.name} takes, such as --size 224.")
+                example = f"{self._option('size')} 224"
+                raise ModelError(f"State the size of the images that {self.name} takes, such as {example}.")
             own = Preprocessing(stated["size"])
         if isinstance(own, Transform):
-            if all(step in READING or (step, value) == ("size", own.size) for step, value in stated.items()):
+            if "library" not in stated:
+                for step, value in stated.items():
+                    if step not in READING and value != getattr(own, step):
+                        raise ModelError(
+                            f"The pre-processing is {own}, whose {step} can't be changed alone. Change it "
+                            "at its source, or replace it with --library, --resize, --crop and --kernel."
+                        )
                 return replace(own, **stated)
             own = own.nearest_steps
         return replace(own, **_implied(own, stated, self.mean or base.mean) | stated)

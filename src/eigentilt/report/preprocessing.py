@@ -19,5 +19,7 @@ def preprocessing_line(model: Classifier) -> str:
     reading = [ROTATIONS[own.exif_rotation], TRANSPARENCIES[own.transparency], deep]
     if None in reading:
         reading.append(f"{'otherwise ' if any(reading) else ''}every usual reading of a file must pass")
-    parts = [f"{own}, as the model publishes" if is_published else str(own), model.normalisation, *reading]
+    is_checkpoint = model.origin is not None and model.origin.name and model.origin.path
+    source = ", timm's default for the architecture" if is_checkpoint else ", as the model publishes"
+    parts = [f"{own}{source if is_published else ''}", model.normalisation, *reading]
     return f"Pre-processing: {'; '.join(filter(None, parts))}."

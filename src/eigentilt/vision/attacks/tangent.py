@@ -40,5 +40,7 @@ def _try_gradients(model: Classifier, image: Tensor) -> None:
             if Tangent(model, picture).gradient(lambda logits: logits.amax(dim=1) - logits.amin(dim=1)).any():
                 return
         except (ModelError, RuntimeError) as error:
-            raise ModelError(f"{refusal}. Look in it for no_grad, detach or a step through NumPy.") from error
+            raise ModelError(
+                f"{refusal}. ONNX gives none. In PyTorch, look for no_grad, detach or NumPy."
+            ) from error
     raise ModelError(f"{refusal}. Its gradient is zero: look in it for a step that rounds or thresholds.")

@@ -6,7 +6,7 @@ import pickle
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PosixPath, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,11 @@ KEYS = ("state_dict_ema", "model_ema", "state_dict", "model", "model_state_dict"
 # Plain data that is often saved beside them: the script's arguments, and its best score.
 HARMLESS: list[Any] = [
     argparse.Namespace,
-    np.float64(0).__reduce__()[0],
+    *(PosixPath, PurePosixPath, np.ndarray, np.float64(0).__reduce__()[0], np.zeros(0).__reduce__()[0]),
     *(np.dtype, np.dtypes.Float64DType, np.dtypes.Float32DType, np.dtypes.Int64DType),
 ]
-NOT_THE_NETWORK = re.compile(r"\w*(loss|criterion|metric)\w*\.")  # in a Lightning module
+# In a Lightning module, and in PyTorch's AveragedModel.
+NOT_THE_NETWORK = re.compile(r"\w*(loss|criterion|metric)\w*\.|(class|pos)_weights?$|n_averaged$")
 HEAD = re.compile(r"(heads?|fc|classifier|last_linear)\b.*weight")
 MISFITS = (RuntimeError, AssertionError, TypeError, ValueError, KeyError, IndexError, AttributeError)
 
@@ -121,7 +122,9 @@ def _read(path: Path) -> Mapping[str, Any]:
             saved = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in any way
         if isinstance(error, pickle.UnpicklingError) and (code := re.search(r"GLOBAL (\S+)", str(error))):
-            raise ModelError(f"{path}: opening it would run code ({code[1]}). {advice}") from error
+            raise ModelError(
+                f"{path}: it holds more than weights, and opening it would run code ({code[1]}). {advice}"
+            ) from error
         cause = "it is TorchScript" if "TorchScript" in str(error) else "it is not one, or it is cut short"
         if isinstance(error, PermissionError):
             cause = first_sentence(error)
@@ -139,8 +142,8 @@ def _weights_in(saved: Mapping[str, Any], path: Path) -> Weights:
     if not weights:
         raise ModelError(f"{path}: it holds no weights, at its top or under {listed(KEYS, len(KEYS))}.")
     # Wrappers such as DataParallel, torch.compile and a Lightning module put one prefix on every name.
-    prefix = os.path.commonprefix(list(weights)).rfind(".") + 1  # noqa: RUF071 (they are not paths)
-    return {name[prefix:]: weight for name, weight in weights.items()}
+    prefix = os.path.commonprefix([name for name in weights if "." in name])  # noqa: RUF071 (they are not paths)
+    return {name.removeprefix(prefix[: prefix.rfind(".") + 1]): weight for name, weight in weights.items()}
 
 
 def _length(weights: Weights, layers: str | tuple[str, ...] | None, axis: int) -> int | None:

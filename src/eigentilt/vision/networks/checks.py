@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,6 @@ ROUNDING, BATCH_EFFECT = 1e-4, 0.05
 REPEATS = 16  # a random flip goes unseen in one run of 65,536
 EXTREMES = (30.0, -30.0, 1000.0, -1000.0)  # factors on the input, which drive logits out of [0, 1]
 NARROWEST_EMBEDDING = 32
-NORMS = ("BatchNorm", "LayerNorm", "GroupNorm", "RMSNorm")
 
 
 def require_unit_range(mean: Sequence[float], std: Sequence[float]) -> None:
@@ -69,26 +69,22 @@ def kind_of_outputs(ask: Ask, pair: Tensor, answer: Answer, stated: Outputs | No
         return "softmax"
     raise ModelError(
         f'The outputs of "{name}" all lie between 0 and 1, so they may be probabilities or logits. '
-        'Say which, with --outputs sigmoid or --outputs logits (in Python, outputs="sigmoid").'
+        "Say which, with --outputs sigmoid or --outputs logits (for a witness, --witness-outputs; "
+        'in Python, outputs="sigmoid").'
     )
 
 
-def require_head(module: object, values: Tensor, name: str) -> None:
+def require_head(module: Any, answer: Answer, name: str) -> None:
     """An embedding looks much like logits, so this goes by the signs that a removed head leaves."""
-    layers, width = list(module.modules()) if isinstance(module, nn.Module) else [], values.shape[1]
-    weighted = [layer for layer in layers if isinstance(getattr(layer, "weight", None), Tensor)]
-    last: nn.Module | None = weighted[-1] if weighted else None
-    sign = None
-    if getattr(module, "num_classes", None) == 0 and getattr(module, "head_hidden_size", None) == width:
-        sign = "it was made with num_classes=0"
-    elif width >= NARROWEST_EMBEDDING and values.min() >= 0:
+    width, sign = answer.values.shape[1], None
+    if width < NARROWEST_EMBEDDING or getattr(module, "num_classes", None) == width:
+        return
+    if isinstance(getattr(module, "get_classifier", tuple)(), nn.Identity):  # timm's method
+        sign = "its classifier is an Identity"
+    elif answer.values.min() >= 0:
         sign = "none of them is negative, as after a ReLU"
-    elif (
-        last is not None
-        and any(norm in type(last).__name__ for norm in NORMS)
-        and len(last.get_parameter("weight")) == width >= NARROWEST_EMBEDDING
-    ):
-        sign = f"its last layer is a {type(last).__name__}"
+    elif answer.ends_in_norm:
+        sign = "its last layer is a norm"
     if sign:
         raise ModelError(
             f'"{name}" seems to have no classifier head: it gives {width:,} values that look like an '

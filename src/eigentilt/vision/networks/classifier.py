@@ -257,8 +257,8 @@ class Classifier:
         drew = states != checks.generator_states()
         kind = checks.kind_of_outputs(self._answer, pair, answer, self.outputs, self.name)
         logits = _finite(answer.logits(kind))
-        if self.outputs is None and kind == "logits":
-            checks.require_head(self.module, answer.values, self.name)
+        if self.outputs is None and self.class_names is None and kind == "logits":
+            checks.require_head(self.module, answer, self.name)
         if self.class_names is not None and len(self.class_names) != logits.shape[1]:
             raise ModelError(
                 f'"{self.name}" has {logits.shape[1]:,} classes, but {len(self.class_names):,} class names '
@@ -316,10 +316,10 @@ def _normalisation(
     mean: tuple[float, ...], std: tuple[float, ...], preprocessing: Preprocessing | None
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """A callable may normalise too, and the pixels must not be normalised twice."""
-    if isinstance(preprocessing, Transform) and preprocessing.normalises:
+    unstated = (mean, std) == ((0,), (1,))
+    if isinstance(preprocessing, Transform) and (unstated or preprocessing.normalises):
         found = _per_channel(preprocessing.mean), _per_channel(preprocessing.std)
-        stated = zip((mean, std), found, strict=True)
-        if (mean, std) != ((0,), (1,)) and not all(_are_close(*pair) for pair in stated):
+        if not (unstated or all(map(_are_close, (mean, std), found))):
             raise ModelError(
                 f"The pre-processing already normalises, with the mean {found[0]} and the std {found[1]}, "
                 f"but {mean} and {std} were given too. Leave them out."

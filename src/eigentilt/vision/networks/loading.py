@@ -17,6 +17,7 @@ from eigentilt.vision.networks.timm_models import FOLDER, HUB, SOURCES, is_timm_
 from eigentilt.vision.networks.transformers_models import config_in, downloaded_folder, transformers_model
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.resizing import Size
+from eigentilt.vision.preprocessing.transform import Transform
 
 STAND_INS = ("efficientnet_b0.ra_in1k", "resnet18.a1_in1k")
 REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -53,9 +54,20 @@ def load_classifier(
         preprocessing = Preprocessing.of(preprocessing)
     size = preprocessing.size if preprocessing else None
     model = located_model(str(name), Path(weights) if weights else None, size)
+    if mean is None and std is None and not isinstance(preprocessing, Transform):
+        require_published_normalisation(model, "mean= and std=")
     return model.restated(
         preprocessing=preprocessing, mean=mean, std=std, class_names=class_names, outputs=outputs
     )
+
+
+def require_published_normalisation(model: Classifier, settings: str) -> None:
+    """A guess would give wrong labels, and no sign of it."""
+    if model.origin and not model.published:
+        raise ModelError(
+            f'"{model.name}" does not say how its pixels are normalised. State {settings}: 0 and 1 if it '
+            "takes pixels in [0, 1], or 0.485,0.456,0.406 and 0.229,0.224,0.225 for most ImageNet models."
+        )
 
 
 def located_model(name: str, weights: Path | None, size: Size | None) -> Classifier:

@@ -28,7 +28,9 @@ EMBEDDING = re.compile("hidden_state|pooler_output|embed")
 
 def onnx_model(path: Path, size: Size | None) -> Classifier:
     """With the processor and the class names that an export from Transformers leaves beside it."""
-    network, folder = _Network(path), path.parent
+    # On the hub, the file is in a folder of its own below them.
+    network, folder = _Network(path), path.parents[1] if path.parent.name == "onnx" else path.parent
+    folder = path.parent if (path.parent / PROCESSOR).is_file() else folder
     if (folder / PROCESSOR).is_file():
         names = class_names_in(config_in(folder)) if (folder / CONFIG).is_file() else None
         return Classifier(

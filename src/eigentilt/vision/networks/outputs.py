@@ -19,6 +19,8 @@ ACTIVATIONS: dict[str, Outputs] = {
     "sigmoid": "sigmoid",
     "special_expit": "sigmoid",
 }
+NORMS = ("batch_norm", "group_norm", "layer_norm", "rms_norm")
+PRODUCTS = ("linear", "conv1d", "conv2d", "matmul", "__matmul__", "mm", "bmm", "addmm", "einsum", "cdist")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Answer:
     activation: Outputs | None = None
     """The PyTorch function that gave them, if it was seen."""
     before_activation: Tensor | None = None
+    ends_in_norm: bool = False
+    """Whether a norm was seen after its last product."""
 
     def logits(self, outputs: Outputs) -> Tensor:
         """A single logit z becomes the two classes 0 and z."""
@@ -46,7 +50,7 @@ class Answer:
 
 def answer_of(network: Network, inputs: Tensor, outputs: Outputs | None) -> Answer:
     """Unless `outputs` are known to be logits, it looks out for a final softmax or sigmoid."""
-    watch = _LastActivation()
+    watch = _LastSteps()
     with full_precision(), nullcontext() if outputs == "logits" else watch:
         output = network(inputs)
     values = _rows(output, len(inputs))
@@ -54,15 +58,18 @@ def answer_of(network: Network, inputs: Tensor, outputs: Outputs | None) -> Answ
         activation, before, after = watch.seen
         if after.numel() == values.numel() and after.reshape(values.shape).to(values).equal(values):
             return Answer(values, activation, before.reshape(values.shape).to(values))
-    return Answer(values)
+    return Answer(values, ends_in_norm=watch.last_layer in NORMS)
 
 
-class _LastActivation(TorchFunctionMode):
+class _LastSteps(TorchFunctionMode):
     seen: tuple[Outputs, Tensor, Tensor] | None = None
+    last_layer = ""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        if args and (activation := ACTIVATIONS.get(getattr(func, "__name__", ""))):
+        if (name := getattr(func, "__name__", "")) in NORMS + PRODUCTS:
+            self.last_layer = name
+        elif args and (activation := ACTIVATIONS.get(name)):
             self.seen = activation, args[0], result
         return result
 

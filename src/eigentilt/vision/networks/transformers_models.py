@@ -60,7 +60,10 @@ def config_in(folder: Path) -> dict[str, Any]:
 def transformers_model(folder: Path, name: str) -> Classifier:
     with needs_extra("transformers"):
         from transformers import AutoModelForImageClassification
+        from transformers.utils import logging
 
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()  # it would draw one even into a pipe
     try:
         module, report = AutoModelForImageClassification.from_pretrained(
             folder, dtype=torch.float32, attn_implementation=ATTENTION, output_loading_info=True, **NO_CODE
@@ -69,6 +72,9 @@ def transformers_model(folder: Path, name: str) -> Classifier:
         raise ModelError(
             f'"{name}" could not be loaded as an image classifier ({first_sentence(error)}).'
         ) from error
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
     if missing := sorted(report["missing_keys"]):
         raise ModelError(
             f'"{name}" has no classifier head, or lacks other weights: {listed(missing, 3)} would be random. '
@@ -102,7 +108,9 @@ def processor_in(folder: Path) -> Transform:
 def class_names_in(config: dict[str, Any]) -> list[str] | None:
     by_label = {int(label): str(name) for label, name in (config.get("id2label") or {}).items()}
     names = [name for _, name in sorted(by_label.items())]
-    return [f"not {names[0]}", *names] if len(names) == 1 else names or None
+    if all(name == f"LABEL_{label}" for label, name in enumerate(names)):  # Transformers' placeholders
+        return None
+    return [f"not {names[0]}", *names] if len(names) == 1 else names
 
 
 def _has_weights(folder: Path) -> bool:

@@ -99,8 +99,8 @@ class Preprocessing:
                 raise InputError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
         if len(self.fill) not in (1, self.channels) or not all(0 <= level <= 255 for level in self.fill):
             raise InputError(f"fill must be a level from 0 to 255, or one for each channel, not {self.fill}.")
-        if not self.antialias and not self.library.startswith("torchvision"):
-            raise InputError(f"Only torchvision has a switch for antialiasing, and not {self.library}.")
+        if not self.antialias and (not self.library.startswith("torchvision") or self.kernel == "lanczos"):
+            raise InputError("Antialiasing can be switched off only in torchvision, and not for lanczos.")
         if self.library == "pillow-box" and self._is_padded:
             raise InputError("pillow-box can't pad a picture. Use the library pillow.")
 

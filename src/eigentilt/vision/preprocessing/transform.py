@@ -57,7 +57,8 @@ class Transform(Preprocessing):
 
     @property
     def normalises(self) -> bool:
-        return any(self.mean) or set(self.std) != {1}
+        """Whether it does more than give pixels from 0 to 1, or from 0 to 255."""
+        return any(self.mean) or not any(np.allclose(self.std, white) for white in (1, 1 / 255))
 
     def __call__(self, picture: Image.Image) -> Tensor:
         if prod(self.size) * max(picture.size) / min(picture.size) > MOST_RESIZED_PIXELS:
@@ -123,18 +124,22 @@ def examined(function: Function, name: str | None = None, **steps: Any) -> Trans
     if not all(np.array_equal(_output(function, pictures[1]), outputs[1]) for _ in range(REPEATS)):
         raise ModelError("The pre-processing is random, as in training. Pass the one that is deployed.")
 
-    black, white, red = (
-        _output(function, Image.new("RGB", TEST_SIZES[1], colour))[:, shape[1] // 2, shape[2] // 2]
-        for colour in ("black", "white", "red")
+    flat = np.stack(
+        [_output(function, Image.new("RGB", TEST_SIZES[1], each)) for each in ("black", "white", "red")]
     )
-    if not (white > black).all():
-        raise ModelError(
-            "The pre-processing does not make white brighter than black, as when it standardises or inverts "
-            "each picture. Move that step into the model."
-        )
-    std = 1 / (white.astype(float) - black)
+    black, white, red = flat[:, :, shape[1] // 2, shape[2] // 2].astype(float)
+    std = 1 / np.maximum(white - black, 1e-30)
     mean = -black * std
-    pixels = np.concatenate([(each * std[:, None, None] + mean[:, None, None]).ravel() for each in outputs])
+
+    def unnormalised(values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(values * std[:, None, None] + mean[:, None, None])
+
+    if not ((white > black).all() and np.abs(unnormalised(flat) - 0.5).max() < 0.5 + 1 / 255):
+        raise ModelError(
+            "The pre-processing changes brightness by more than a mean and a std for each channel, as when "
+            "it standardises or inverts each picture, or subtracts a mean image. Move that into the model."
+        )
+    pixels = unnormalised(np.stack(outputs)).ravel()
     name = name or f"the callable {getattr(function, '__name__', type(function).__name__)}"
     return Transform(
         shape[1:],
@@ -154,8 +159,7 @@ def _output(function: Function, picture: Image.Image) -> NDArray[np.float32]:
     try:
         output = function(picture)
         values = np.asarray(output["pixel_values"][0] if isinstance(output, Mapping) else output)
-        values = values[0] if values.ndim == 4 else values
-        return values / np.float32(255) if values.dtype == np.uint8 else values.astype(np.float32)
+        return (values[0] if values.ndim == 4 else values).astype(np.float32)
     except Exception as error:  # a user's code has errors of its own
         raise ModelError(f"The pre-processing gave no tensor for a PIL image: {error}") from error
 
