@@ -56,6 +56,7 @@ def test_a_transformers_folder(command, processor, settings):
     network.config.id2label = dict(enumerate(NAMES))
     network.save_pretrained("mine")
     processor.save_pretrained("mine")
+    processor = transformers.AutoImageProcessor.from_pretrained("mine")
 
     def logits(file):
         return network(**processor(Image.open(file), return_tensors="pt")).logits.detach()
@@ -146,8 +147,9 @@ def test_an_onnx_export_has_its_processor_and_names_beside_it(command, eigentilt
     save_onnx([1, 3, 24, 24])
     Path("export/onnx").mkdir(parents=True)
     Path("m.onnx").rename("export/onnx/model.onnx")
-    (processor := transformers.BitImageProcessor(**CROPPED)).save_pretrained("export")
+    transformers.BitImageProcessor(**CROPPED).save_pretrained("export")
     Path("export/config.json").write_text(json.dumps({"id2label": dict(enumerate(NAMES))}))
+    processor = transformers.AutoImageProcessor.from_pretrained("export")
     pixels = processor(list(map(Image.open, sorted(Path("odd").iterdir()))), return_tensors="pt").pixel_values
     points = command("kp odd --model export/onnx/model.onnx --kernel bicubic --channels 3 --json")
     assert [each["label_name"] for each in points] == [

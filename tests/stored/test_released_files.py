@@ -47,8 +47,16 @@ def test_a_detector_gives_the_verdicts_that_it_gave_also_once_saved_again(eigent
         save_detector(load_detector("linear.json", model), "again.json")
     for file in ("linear.json", "again.json"):
         result = eigentilt("scan", "uploads", "awkward", "--detector", file, *LINEAR, "--json")
-        assert_as_released(result, VERDICTS["linear"], 1e-3)
+        assert_as_released(result, VERDICTS["linear"], 0.02)  # eigenvectors differ between builds
         assert "calibrate again" not in result.err
+
+
+@pytest.mark.filterwarnings("ignore:This detector resizes")
+def test_a_detector_keeps_its_very_pixels():
+    model = vision.Classifier(linear_network(), preprocessing=vision.Preprocessing((24, 24)))
+    picture = Image.open("uploads/1.png")  # 37 × 29, which resizes to 30 × 24
+    then = transforms.ToTensor()(picture.resize((24, 24), Image.Resampling.BILINEAR, (3.7, 0, 33.3, 29)))
+    assert load_images("uploads/1.png", load_detector("linear.json", model).model)[0].equal(then)
 
 
 def test_a_detector_whose_pixels_are_not_the_published_ones_says_so(eigentilt, resnet50, photographs):

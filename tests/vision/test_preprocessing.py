@@ -55,6 +55,7 @@ def test_every_transform_that_timm_publishes_gives_the_same_pixels():
 @pytest.mark.parametrize("size", [(33, 33), (48, 31)])
 def test_timms_transform_at_other_sizes_and_a_saved_image_comes_back(crop_mode, crop_pct, size):
     config = {"input_size": (3, 224, 224), "crop_pct": crop_pct, "crop_mode": crop_mode, "mean": MEAN}
+    config["interpolation"] = "bilinear"  # early timm takes no other for a central crop that is not square
     ours, theirs = timm_preprocessing(config, size), timms(config, input_size=(3, *size))
     attacked = torch.tensor(RANDOM.integers(0, 256, (3, *size))) / 255
     for picture in PICTURES:

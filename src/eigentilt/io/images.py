@@ -7,7 +7,7 @@ from threading import Lock
 from typing import IO, TypeVar
 
 import torch
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 from torch import Tensor
 
 from eigentilt.errors import InputError
@@ -80,7 +80,6 @@ def decode_image(
         with _opened(file) as picture:
             if picture.width * picture.height > max_pixels or max(picture.size) > MAX_SIDE:
                 raise TooLargeError  # from the header, before memory is taken
-            _require_whole_picture(picture)
             return prepare(picture, preprocessing)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
@@ -151,11 +150,3 @@ def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
                 raise TooLargeError from error
             finally:
                 Image.MAX_IMAGE_PIXELS = hosts
-
-
-def _require_whole_picture(picture: Image.Image) -> None:
-    # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
-    if picture.format != "MPO" and getattr(picture, "is_animated", False):
-        raise ValueError("it has several frames, and only single pictures are screened")
-    if picture.format == "TIFF" and picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
-        raise ValueError("only its preview can be read, as in a camera's raw file")

@@ -14,7 +14,11 @@ from eigentilt.vision.networks.identity import Origin
 from eigentilt.vision.networks.onnx_models import onnx_model
 from eigentilt.vision.networks.outputs import Outputs
 from eigentilt.vision.networks.timm_models import FOLDER, HUB, SOURCES, is_timm_model, timm_model
-from eigentilt.vision.networks.transformers_models import config_in, downloaded_folder, transformers_model
+from eigentilt.vision.networks.transformers_models import (
+    downloaded_folder,
+    is_timm_folder,
+    transformers_model,
+)
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.resizing import Size
 from eigentilt.vision.preprocessing.transform import Transform
@@ -103,8 +107,7 @@ def located_model(name: str, weights: Path | None, size: Size | None) -> Classif
 
 
 def _in_folder(folder: Path, name: str, size: Size | None) -> Classifier:
-    config = config_in(folder)
-    if "pretrained_cfg" in config and "model_type" not in config:
+    if is_timm_folder(folder):
         return timm_model(f"{FOLDER}{folder}", size).restated(name=name)
     return transformers_model(folder, name)
 

@@ -32,7 +32,9 @@ def cached_folder(repository: str) -> Path | None:
 
 def downloaded_folder(repository: str) -> Path:
     """The hub is asked only the first time, so that a model does not change under its detector."""
-    if folder := cached_folder(repository):
+    # Other programs may have fetched the weights without the processor, or only some of their shards.
+    is_whole = (folder := cached_folder(repository)) and not any(folder.glob("*.index.json"))
+    if folder and is_whole and ((folder / PROCESSOR).is_file() or is_timm_folder(folder)):
         return folder
     try:
         for weights in WEIGHTS:
@@ -55,6 +57,11 @@ def config_in(folder: Path) -> dict[str, Any]:
         raise ModelError(
             f"{folder}: a model's folder needs a readable {CONFIG}, as save_pretrained writes."
         ) from error
+
+
+def is_timm_folder(folder: Path) -> bool:
+    config = config_in(folder)
+    return "pretrained_cfg" in config and "model_type" not in config
 
 
 def transformers_model(folder: Path, name: str) -> Classifier:

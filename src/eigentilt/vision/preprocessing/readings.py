@@ -16,7 +16,7 @@ from eigentilt.errors import InputError
 from eigentilt.vision.preprocessing.steps import Preprocessing
 
 TAGS = ExifTags.Base
-WHITE_IS_ZERO, SIGNED = 0, 2  # values of TIFF's tags
+WHITE_IS_ZERO, PREVIEW, SIGNED = 0, 1, 2  # values of TIFF's tags
 TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -48,9 +48,9 @@ class Readings:
     @classmethod
     def of(cls, picture: Image.Image, preprocessing: Preprocessing) -> "Readings":
         images: dict[str | None, Tensor] = {}
-        turns, colourings = _turns(picture, preprocessing), set()
+        colourings = set()
         for colouring, flat in _colourings(picture, preprocessing):
-            for turning, turn in turns.items():
+            for turning, turn in (turns := _turns(picture, preprocessing)).items():
                 image = preprocessing(flat if turn is None else flat.transpose(turn))
                 if not any(np.array_equal(image, other) for other in images.values()):
                     images[" and ".join(filter(None, (turning, colouring))) or None] = image
@@ -80,8 +80,7 @@ def _colourings(
     picture: Image.Image, preprocessing: Preprocessing
 ) -> Iterator[tuple[str | None, Image.Image]]:
     """Opaque 8-bit pictures."""
-    if SIGNED in _tiff_tag(picture, TAGS.SampleFormat) or (picture.mode == "I" and picture.format != "PPM"):
-        raise InputError("its integers have no known white level; save it with 8 or 16 bits")
+    _require_readable(picture)
     if picture.mode.startswith("I") or picture.mode == "F":
         if preprocessing.deep_pixels == "clip":
             yield None, picture.convert("L")
@@ -95,6 +94,16 @@ def _colourings(
             yield "with its deep pixels clipped", clipped
     else:  # Lab has no direct way to grey
         yield from _opaque(picture.convert("RGB") if picture.mode == "LAB" else picture, preprocessing)
+
+
+def _require_readable(picture: Image.Image) -> None:
+    # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
+    if picture.format != "MPO" and getattr(picture, "is_animated", False):
+        raise InputError("it has several frames, and only single pictures are screened")
+    if any(kind & PREVIEW for kind in _tiff_tag(picture, TAGS.NewSubfileType)):
+        raise InputError("only its preview can be read, as in a camera's raw file")
+    if SIGNED in _tiff_tag(picture, TAGS.SampleFormat) or (picture.mode == "I" and picture.format != "PPM"):
+        raise InputError("its integers have no known white level; save it with 8 or 16 bits")
 
 
 def _is_blank(clipped: Image.Image) -> bool:
