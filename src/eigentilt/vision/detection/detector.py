@@ -1,7 +1,6 @@
 """A classifier with a calibration: verdicts at a chosen false-alarm rate."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,12 +12,13 @@ from eigentilt.errors import InputError, ModelError
 from eigentilt.vision.copies import SKETCH_SIZE, Sources
 from eigentilt.vision.detection import conformal
 from eigentilt.vision.detection.kp_score import KPScorer
+from eigentilt.vision.detection.matching import require_same, with_outputs_of, with_steps_of
 from eigentilt.vision.detection.probe_score import ProbeScorer
 from eigentilt.vision.detection.verdict import Scored, Verdict
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier, preprocessing_of, ready
 from eigentilt.vision.networks.identity import Identity
-from eigentilt.vision.preprocessing import Preprocessing, require_input_size
+from eigentilt.vision.preprocessing import require_input_size
 from eigentilt.vision.preprocessing.readings import Readings
 from eigentilt.vision.tensors import as_images
 
@@ -84,10 +84,10 @@ class Detector:
 
     def __post_init__(self) -> None:
         calibration, shape = self.calibration, self.calibration.image_shape
-        model = _with_steps_of(ready(self.model), calibration.model.preprocessing)
-        object.__setattr__(self, "model", _with_outputs_of(model, calibration.model, shape))
+        model = with_steps_of(ready(self.model), calibration.model.preprocessing)
+        object.__setattr__(self, "model", with_outputs_of(model, calibration.model, shape))
         if calibration.witness and isinstance(self.witness, Classifier):
-            witness = _with_outputs_of(self.witness, calibration.witness, shape_for(self.witness, shape))
+            witness = with_outputs_of(self.witness, calibration.witness, shape_for(self.witness, shape))
             object.__setattr__(self, "witness", witness)
         self._require_same_networks()
 
@@ -169,7 +169,7 @@ class Detector:
 
     def _require_same_networks(self) -> None:
         calibration = self.calibration
-        _require_same("classifier", calibration.model, self.model, calibration.image_shape)
+        require_same("classifier", calibration.model, self.model, calibration.image_shape)
         if calibration.witness is None:
             if self.witness is not None:
                 raise ModelError("The detector was calibrated without a witness. Calibrate again to use one.")
@@ -183,31 +183,4 @@ class Detector:
             if shape == shape_for(recorded, calibration.image_shape):
                 given = self.witness.identity(shape)
                 recorded = replace(recorded, preprocessing=given.preprocessing, transform=given.transform)
-            _require_same("witness", recorded, self.witness, shape)
-
-
-def _with_steps_of(model: Classifier, recorded: Preprocessing | None) -> Classifier:
-    if (own := model.preprocessing) is None or recorded is None:
-        return model
-    steps = own.with_reading_of(recorded)
-    if recorded.library == "pillow-box" and type(own) is Preprocessing and own.library == "pillow":
-        # Format version 3 knew one way to resize, and took only the size and the kernel from timm.
-        steps = replace(steps, resize=None, crop="center", fill=(0,)) if own == model.published else steps
-        steps = steps if steps.resize or steps.crop == "border" else replace(steps, library="pillow-box")
-    return model if steps == own else model.restated(preprocessing=steps)
-
-
-def _with_outputs_of(network: Classifier, recorded: Identity, shape: tuple[int, ...]) -> Classifier:
-    with suppress(ModelError):  # it may not show its kind. Any other fault comes up again.
-        if network.outputs or ready(network).identity(shape).outputs == recorded.outputs:
-            return network
-    return network.restated(outputs=recorded.outputs)
-
-
-def _require_same(role: str, recorded: Identity, network: Classifier, shape: tuple[int, ...]) -> None:
-    given = ready(network).identity(shape)
-    if difference := recorded.difference(given):
-        raise ModelError(
-            f'The detector was calibrated with "{recorded.name}", but this {role} ("{given.name}") '
-            f"has {difference}. Use the same one, or calibrate again."
-        )
+            require_same("witness", recorded, self.witness, shape)

@@ -1,7 +1,7 @@
 """The usual mistakes in a user's model, each named before any work is done."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -18,16 +18,6 @@ ROUNDING, BATCH_EFFECT = 1e-4, 0.05
 REPEATS = 16  # a random flip goes unseen in one run of 65,536
 EXTREMES = (30.0, -30.0, 1000.0, -1000.0)  # factors on the input, which drive logits out of [0, 1]
 NARROWEST_EMBEDDING = 32
-
-
-def require_unit_range(mean: Sequence[float], std: Sequence[float]) -> None:
-    if not all(0 < value < np.inf for value in std):
-        raise ModelError(f"std must be positive, not {tuple(std)}.")
-    if not (np.abs(mean).max() <= 2 and max(std) <= 10):
-        raise ModelError(
-            f"A mean of {tuple(mean)} and a std of {tuple(std)} are for pixels from 0 to 255, but here "
-            "pixels run from 0 to 1. Divide both by 255."
-        )
 
 
 def require_inference_ready(module: nn.Module) -> None:

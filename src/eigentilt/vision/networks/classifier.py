@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, TypeVar, get_args
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
@@ -26,6 +25,7 @@ from eigentilt.vision.networks.identity import (
     state_of,
     weights_of,
 )
+from eigentilt.vision.networks.normalisation import normalisation_of
 from eigentilt.vision.networks.outputs import Answer, Network, Outputs, answer_of
 from eigentilt.vision.networks.quantised import with_ranges_of
 from eigentilt.vision.preprocessing import Preprocessing
@@ -87,7 +87,7 @@ class Classifier:
             preprocessing = Preprocessing.of(preprocessing)
         self.module = module
         self.preprocessing: Preprocessing | None = preprocessing
-        self.mean, self.std = _normalisation(_per_channel(mean), _per_channel(std), preprocessing)
+        self.mean, self.std = normalisation_of(mean, std, preprocessing)
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
         self.outputs = outputs
@@ -305,32 +305,6 @@ def preprocessing_of(model: Classifier) -> Preprocessing:
     if model.preprocessing is None:
         raise ModelError("To read files, give the Classifier preprocessing=Preprocessing((height, width)).")
     return model.preprocessing
-
-
-def _per_channel(values: float | Sequence[float]) -> tuple[float, ...]:
-    """To float32's digits, so that a list and a tensor of the same numbers compare equal."""
-    return tuple(float(str(value)) for value in torch.as_tensor(values).float().flatten().numpy())
-
-
-def _normalisation(
-    mean: tuple[float, ...], std: tuple[float, ...], preprocessing: Preprocessing | None
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """A callable may normalise too, and the pixels must not be normalised twice."""
-    unstated = (mean, std) == ((0,), (1,))
-    if isinstance(preprocessing, Transform) and (unstated or preprocessing.normalises):
-        found = _per_channel(preprocessing.mean), _per_channel(preprocessing.std)
-        if not (unstated or all(map(_are_close, (mean, std), found))):
-            raise ModelError(
-                f"The pre-processing already normalises, with the mean {found[0]} and the std {found[1]}, "
-                f"but {mean} and {std} were given too. Leave them out."
-            )
-        return found
-    checks.require_unit_range(mean, std)
-    return mean, std
-
-
-def _are_close(stated: tuple[float, ...], found: tuple[float, ...]) -> bool:
-    return len(stated) in (1, len(found)) and np.allclose(stated, found, atol=1e-5)
 
 
 def _finite(logits: Tensor) -> Tensor:
