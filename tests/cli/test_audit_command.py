@@ -6,6 +6,8 @@ import oracles
 import pytest
 from sklearn.datasets import load_wine
 
+from eigentilt import cli
+
 
 @pytest.fixture
 def wine(tmp_path):
@@ -150,3 +152,19 @@ def test_whether_k_holds_is_said_first(eigentilt, tmp_path, spreads, n_samples, 
     """Two components of spreads a and b mix by about ab / (a² − b²) / √n radians between samples."""
     np.save(tmp_path / "t.npy", np.random.default_rng(0).standard_normal((n_samples, 4)) * spreads)
     assert answer in " ".join(eigentilt("audit", tmp_path / "t.npy", "-k", 2).out.split("\n\n")[1].split())
+
+
+@pytest.mark.parametrize(
+    "options", ["-k 0.95", "-k 2 --threat delete-rows --count 0.05 --max-tilt 1", "--resamples 0.4"]
+)
+def test_a_fraction_is_never_rounded(eigentilt, wine, options):
+    result = eigentilt("audit", wine, *options.split())
+    assert (result.status, result.out) == (2, "")
+    assert "is not a whole number" in result.err
+
+
+def test_a_crash_is_not_a_failed_gate(monkeypatch, capsys):
+    monkeypatch.setattr(cli, "run", lambda _: 1 / 0)
+    with pytest.raises(SystemExit, match="70"):
+        cli.main()
+    assert "ZeroDivisionError" in capsys.readouterr().err

@@ -80,3 +80,10 @@ def test_the_plant_data(k, shared_data):
         assert oracles.angle(et.RobustPCA(k).fit(each).components_, oracles.components(X, k)) < math.radians(
             2
         )
+
+
+def test_masked_cells_are_refused():
+    masked = np.ma.masked_greater(normal(100), 8)
+    for method in (et.RobustPCA().fit, et.RobustPCA().fit(normal(100)).transform):
+        with pytest.raises(et.InputError, match="masked cells"):
+            method(masked)

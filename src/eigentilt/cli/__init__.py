@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -10,7 +11,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from eigentilt.cli.imports import importing
-from eigentilt.cli.terminal import UNUSABLE_INPUT, note
+from eigentilt.cli.terminal import CRASHED, UNUSABLE_INPUT, note
 from eigentilt.errors import EigentiltError
 
 COMMANDS = {
@@ -52,4 +53,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack our arrows and Greek letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException:  # Polars' panics too. Python's own status would be 1, which means a failed gate.
+        traceback.print_exc()
+        sys.exit(CRASHED)

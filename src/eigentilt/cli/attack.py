@@ -17,6 +17,7 @@ from eigentilt.cli.model_options import (
     detector_spec,
 )
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
+from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
@@ -40,9 +41,9 @@ def attack(
     norm: Literal["linf", "l2"] | None = None,
     confidence: float | None = None,
     theta: str | None = None,
-    steps: int | None = None,
-    target: int | None = None,
-    seed: int | None = None,
+    steps: OptionalWhole = None,
+    target: OptionalWhole = None,
+    seed: OptionalWhole = None,
     scheduler: str | None = None,
     json: bool = False,
 ) -> int:

@@ -10,6 +10,7 @@ from eigentilt.cli.imports import importing
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
 from eigentilt.cli.terminal import GATE_FAILED, print_groups, print_result
+from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_report, write_whole
 from eigentilt.io.tables.shelf import Shelf, Store
@@ -23,9 +24,9 @@ def audit(
     table: Path,
     /,
     *,
-    n_components: Annotated[int | None, K] = None,
+    n_components: Annotated[OptionalWhole, K] = None,
     max_tilt: float | None = None,
-    resamples: int | None = None,
+    resamples: OptionalWhole = None,
     report: Path | None = None,
     json: bool = False,
     scheduler: str | None = None,

@@ -6,6 +6,7 @@ from typing import Annotated
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import print_groups, print_result
+from eigentilt.cli.whole_numbers import OptionalWhole, Whole
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.comparison import comparison_text
 from eigentilt.report.numbers import counted
@@ -18,8 +19,8 @@ def compare(
     b: Path,
     /,
     *,
-    n_components: Annotated[int, K],
-    resamples: int | None = None,
+    n_components: Annotated[Whole, K],
+    resamples: OptionalWhole = None,
     json: bool = False,
     options: TableOptions = TableOptions(),
 ) -> None:

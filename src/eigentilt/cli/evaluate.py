@@ -19,6 +19,7 @@ from eigentilt.cli.model_options import (
 )
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
+from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.report.numbers import counted
 
@@ -36,7 +37,7 @@ def evaluate(
     labels: Path | None = None,
     suite: str = "all",
     attacked: list[Path] | None = None,
-    adaptive: int | None = None,
+    adaptive: OptionalWhole = None,
     false_alarm_rate: float = 0.05,
     json: bool = False,
 ) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
 from eigentilt.cli.terminal import print_groups, print_result
+from eigentilt.cli.whole_numbers import Whole
 from eigentilt.errors import InputError, listed
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.tables import Table
@@ -28,7 +29,7 @@ def poison(
     table: Path,
     /,
     *,
-    n_components: Annotated[int, K],
+    n_components: Annotated[Whole, K],
     out: Path,
     json: bool = False,
     options: TableOptions = TableOptions(),

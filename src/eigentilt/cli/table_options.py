@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.io.tables import Missing, Table, read_table
 from eigentilt.io.tables.marks import Decimal
@@ -62,7 +63,7 @@ class ThreatOptions:
     """rank-one, any-rank, insert-rows, delete-rows, edit-row, edit-columns or per-cell."""
     budget: float | None = None
     """The Frobenius norm of a change or an edit, in the units that the PCA sees."""
-    count: int | None = None
+    count: OptionalWhole = None
     """How many rows are inserted or deleted."""
     radius: float | None = None
     """How far from the mean an inserted row may be, in the units that the PCA sees."""

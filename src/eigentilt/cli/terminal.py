@@ -8,7 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
-GATE_FAILED, UNUSABLE_INPUT = 1, 2  # exit statuses
+GATE_FAILED, UNUSABLE_INPUT, CRASHED = 1, 2, 70  # exit statuses
 
 
 def printable(text: str) -> str:

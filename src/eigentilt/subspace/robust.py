@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from eigentilt.subspace.fit import check_n_components, fit_pca, with_fixed_signs
 from eigentilt.subspace.forged import set_aside
-from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.subspace.matrices.arrays import Array, unmasked
 from eigentilt.subspace.solvers.goal import Goal
 
 FLOATS = [np.float64, np.float32]
@@ -27,7 +27,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         least = self.n_components if isinstance(self.n_components, int) else 1
-        values = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2, ensure_min_features=least)
+        values = validate_data(
+            self, unmasked(X), dtype=FLOATS, ensure_min_samples=2, ensure_min_features=least
+        )
         k = check_n_components(self.n_components, values, center=True)
         plain = fit_pca(values, k, Goal(k + 1, k, vectors=True, complete=True), center=True, scale=False)
         outliers, fit = set_aside(plain)
@@ -45,7 +47,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(check_array(X) @ self.components_ + self.mean_)
+        return np.asarray(check_array(unmasked(X)) @ self.components_ + self.mean_)
 
     def score_distances(self, X: ArrayLike) -> Array:
         """How far out each row is within the subspace, in standard deviations: the root of Hotelling's T²."""
@@ -57,7 +59,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _centred(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=FLOATS, reset=False) - self.mean_)
+        return np.asarray(validate_data(self, unmasked(X), dtype=FLOATS, reset=False) - self.mean_)
 
     def _distances(self, centred: Array) -> tuple[Array, Array]:
         scores, variances = centred @ self.components_.T, self.explained_variance_

@@ -30,8 +30,7 @@ def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) 
     """`data` as a two-dimensional array of real numbers, in its own precision and without a copy."""
     if hasattr(data, "toarray"):
         raise InputError(f"{name} is a sparse matrix, which is not supported here. Pass {name}.toarray().")
-    if np.ma.is_masked(data):
-        raise InputError(f"{name} has masked cells. Drop or fill them first.")
+    data = unmasked(data, name)
     try:
         values = np.asarray(data)
         if values.dtype == object:
@@ -42,6 +41,13 @@ def as_matrix(data: ArrayLike, name: str = "X", *, vector_is_row: bool = False) 
         values = np.atleast_2d(values)
     require_table(values, name)
     return values
+
+
+def unmasked(data: ArrayLike, name: str = "X") -> ArrayLike:
+    """NumPy and scikit-learn drop a mask in silence, and would analyse the codes below it."""
+    if np.ma.is_masked(data):
+        raise InputError(f"{name} has masked cells. Drop or fill them first.")
+    return data
 
 
 def require_table(values: Any, name: str) -> None:
