@@ -22,7 +22,7 @@ FRAME = pd.DataFrame(VALUES, columns=list("abcd")).assign(note=[f"run {row}" for
 def small_limits(monkeypatch):
     monkeypatch.setattr("eigentilt.io.tables.decoding.BYTES_PER_PIECE", 9973)
     monkeypatch.setattr("eigentilt.io.tables.shelf.MOST_IN_MEMORY", 30_000)
-    monkeypatch.setattr("eigentilt.subspace.matrices.passes.LARGE_CELLS", 1000)
+    monkeypatch.setattr("eigentilt.matrices.passes.LARGE_CELLS", 1000)
     monkeypatch.setattr("eigentilt.io.tables.reading.WIDE_CELLS", 1000)
 
 

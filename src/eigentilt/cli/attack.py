@@ -19,7 +19,7 @@ from eigentilt.cli.model_options import (
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
-from eigentilt.report.numbers import counted
+from eigentilt.formatting import counted
 
 if TYPE_CHECKING:
     from eigentilt.io.models import ModelSpec

@@ -8,8 +8,9 @@ from typing import Annotated
 
 from eigentilt.cli.imports import importing
 from eigentilt.cli.records import record_of
-from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
+from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import GATE_FAILED, print_groups, print_result
+from eigentilt.cli.threat_options import ThreatOptions
 from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_report, write_whole

@@ -8,9 +8,9 @@ from eigentilt.cli.image_files import clean_files, image_files
 from eigentilt.cli.image_run import Reader
 from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
-from eigentilt.cli.terminal import UNUSABLE_INPUT, paragraph, print_result, printable
+from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.errors import InputError
-from eigentilt.report.numbers import counted
+from eigentilt.formatting import counted, paragraph, printable
 
 if TYPE_CHECKING:
     from eigentilt.io.folders import ImageFile

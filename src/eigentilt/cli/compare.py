@@ -7,9 +7,9 @@ from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import print_groups, print_result
 from eigentilt.cli.whole_numbers import OptionalWhole, Whole
+from eigentilt.formatting import counted
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.comparison import comparison_text
-from eigentilt.report.numbers import counted
 from eigentilt.subspace.compare import compare as compare_values
 from eigentilt.subspace.solvers import cores_for
 

@@ -21,7 +21,7 @@ from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, note, print_groups, print_result
 from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
-from eigentilt.report.numbers import counted
+from eigentilt.formatting import counted
 
 if TYPE_CHECKING:
     from eigentilt.vision import Attack, Detector, Evaluation

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from eigentilt.cli.imports import importing
 from eigentilt.cli.terminal import note, quieten_libraries
 from eigentilt.errors import InputError, listed, needs_extra
-from eigentilt.report.numbers import counted
+from eigentilt.formatting import counted
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from eigentilt.io.folders import ImageFile

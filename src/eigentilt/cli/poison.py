@@ -8,17 +8,18 @@ from typing import Annotated
 import numpy as np
 
 from eigentilt.cli.records import record_of
-from eigentilt.cli.table_options import K, TableOptions, ThreatOptions
+from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import print_groups, print_result
+from eigentilt.cli.threat_options import ThreatOptions
 from eigentilt.cli.whole_numbers import Whole
 from eigentilt.errors import InputError, listed
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.tables import Table
 from eigentilt.io.tables.writing import require_writable_format, rewritten
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.passes import ALL
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat
-from eigentilt.subspace.matrices.arrays import Array
-from eigentilt.subspace.matrices.passes import ALL
 from eigentilt.subspace.solvers import cores_for
 from eigentilt.subspace.tilt import worst_tilt
 

@@ -16,7 +16,7 @@ from eigentilt.cli.model_options import (
 )
 from eigentilt.cli.terminal import GATE_FAILED, UNUSABLE_INPUT, note, print_result
 from eigentilt.errors import InputError
-from eigentilt.report.numbers import counted
+from eigentilt.formatting import counted
 
 if TYPE_CHECKING:
     from torch import Tensor

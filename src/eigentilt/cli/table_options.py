@@ -1,26 +1,17 @@
 """The options that the table commands share."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from eigentilt.cli.whole_numbers import OptionalWhole
-from eigentilt.errors import InputError
 from eigentilt.io.tables import Missing, Table, read_table
 from eigentilt.io.tables.marks import Decimal
 from eigentilt.io.tables.shelf import Shelf, Store
-from eigentilt.subspace import threats
 
 K = Parameter(name=["--n-components", "-k"])
-THREATS: dict[str, Any] = {
-    re.sub(r"\B([A-Z])", r"-\1", name).lower(): getattr(threats, name)
-    for name in threats.__all__
-    if name != "Threat"
-}
 
 
 @Parameter(name="*", group="The table and its PCA")
@@ -54,56 +45,3 @@ class TableOptions:
     def read(self, path: Path, store: Callable[[], Store] = Shelf) -> Table:
         options = {name: value for name, value in vars(self).items() if name not in ("scale", "no_center")}
         return read_table(path, store=store, **options)
-
-
-@Parameter(name="*", group="The threat")
-@dataclass(frozen=True, kw_only=True)
-class ThreatOptions:
-    threat: str | None = None
-    """rank-one, any-rank, insert-rows, delete-rows, edit-row, edit-columns or per-cell."""
-    budget: float | None = None
-    """The Frobenius norm of a change or an edit, in the units that the PCA sees."""
-    count: OptionalWhole = None
-    """How many rows are inserted or deleted."""
-    radius: float | None = None
-    """How far from the mean an inserted row may be, in the units that the PCA sees."""
-    row: str | None = None
-    """The edited row: its name, its line as in "line 12", or its position from 0."""
-    columns: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ()
-    """The edited columns' names."""
-    tolerance: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ()
-    """For per-cell, in the table's own units: one number, or one for each analysed column."""
-
-    def built(self, table: Table) -> threats.Threat | None:
-        given: dict[str, Any] = {name: value for name, value in vars(self).items() if value not in (None, ())}
-        if (name := given.pop("threat", None)) is None:
-            if given:
-                raise InputError(f"--{next(iter(given))} belongs to a threat. Name one with --threat.")
-            return None
-        kinds = {key.replace("-", ""): kind for key, kind in THREATS.items()}
-        if not (kind := kinds.get(name.lower().replace("-", "").replace("_", ""))):
-            raise InputError(f'There is no threat "{name}". Choose from {", ".join(THREATS)}.')
-        if given.keys() != {field.name for field in fields(kind)}:
-            flags = " and ".join(f"--{field.name}" for field in fields(kind))
-            raise InputError(f"The threat {name} takes {flags}, and nothing else.")
-        if self.row is not None:
-            given["row"] = table.row_position(self.row)
-        if self.columns:
-            names = [
-                part
-                for each in self.columns
-                for part in ([each] if each in table.columns else each.split(","))
-            ]
-            given["columns"] = list(map(table.column_position, names))
-        if self.tolerance:
-            given["tolerance"] = _tolerance(",".join(self.tolerance))
-        threat: threats.Threat = kind(**given)
-        return threat
-
-
-def _tolerance(text: str) -> float | list[float]:
-    try:
-        numbers = list(map(float, text.split(",")))
-    except ValueError as error:
-        raise InputError(f'The tolerance must be numbers, not "{text}".') from error
-    return numbers if len(numbers) > 1 else numbers[0]

@@ -2,38 +2,17 @@
 
 import json
 import os
-import shutil
 import sys
-import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+
+from eigentilt.formatting import Section, as_text, printable
 
 GATE_FAILED, UNUSABLE_INPUT, CRASHED = 1, 2, 70  # exit statuses
 
 
-def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that a name can't drive the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def paragraph(text: str) -> str:
-    width = min(shutil.get_terminal_size((100, 24)).columns, 110)
-    return textwrap.fill(printable(text), width, break_on_hyphens=False, break_long_words=False)
-
-
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Right-aligned columns."""
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(("  " + "   ".join(map(str.rjust, row, widths))).rstrip() for row in rows)
-
-
-def print_groups(groups: Iterable[Sequence[str | Sequence[Sequence[str]]]]) -> None:
-    """Paragraphs and tables, with an empty line between groups."""
-    blocks = (
-        [paragraph(item) if isinstance(item, str) else columns(item) for item in group] for group in groups
-    )
-    print("\n\n".join("\n".join(group) for group in blocks if group))
+def print_groups(groups: Iterable[Section]) -> None:
+    print(as_text(groups))
 
 
 def print_result(result: str | Mapping[str, object]) -> None:

@@ -8,7 +8,7 @@ from eigentilt.cluster.connection import connected
 from eigentilt.errors import InputError
 from eigentilt.io.tables.formats import format_of
 from eigentilt.io.tables.shelf import Part, Store, Summary
-from eigentilt.subspace.matrices.chunks import Chunks, on_worker
+from eigentilt.matrices.chunks import Chunks, on_worker
 
 
 class _Spread(Chunks):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from eigentilt.formatting import degrees
 from eigentilt.io.tables import Table
 from eigentilt.report import certificate, exposure
-from eigentilt.report.numbers import degrees
 from eigentilt.report.page import chart, colour, figure_uri, render
 from eigentilt.subspace.audit import Audit
 from eigentilt.subspace.findings.costs import REFERENCE_TILT

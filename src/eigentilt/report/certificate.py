@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from eigentilt.errors import listed
+from eigentilt.formatting import at_least, counted, degrees, percent_at_least
 from eigentilt.io.tables import Table
 from eigentilt.report.exposure import beside_chance, findings, risk_table, under_threat
-from eigentilt.report.numbers import at_least, counted, degrees, percent_at_least
 from eigentilt.subspace.audit import Audit
 from eigentilt.subspace.findings.costs import REFERENCE_TILT, Neighbour
 from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE

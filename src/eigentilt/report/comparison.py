@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from eigentilt.errors import listed
-from eigentilt.report.numbers import counted, degrees, percent
+from eigentilt.formatting import counted, degrees, percent
 from eigentilt.subspace.blame import Blame, Share
 from eigentilt.subspace.compare import Change, Comparison
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from eigentilt.errors import listed
+from eigentilt.formatting import at_least, counted, degrees, degrees_at_most
 from eigentilt.io.tables import Table
-from eigentilt.report.numbers import at_least, counted, degrees, degrees_at_most
+from eigentilt.matrices.labels import Influence
 from eigentilt.subspace.audit import Audit
 from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.exposure import Exposure, Risk
-from eigentilt.subspace.matrices.labels import Influence
 from eigentilt.subspace.threats import (
     AnyRank,
     DeleteRows,

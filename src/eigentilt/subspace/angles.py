@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import EPSILON, Array, as_matrix
+from eigentilt.matrices.arrays import EPSILON, Array, as_matrix
 
 RIGHT_ANGLE = math.pi / 2
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array, Matrix, Positions
+from eigentilt.matrices.moments import moments_left
+from eigentilt.matrices.passes import is_large
+from eigentilt.matrices.views import Edited, Tampered, Without
 from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.fit import Fit, fit_pca
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
-from eigentilt.subspace.matrices.moments import moments_left
-from eigentilt.subspace.matrices.passes import is_large
-from eigentilt.subspace.matrices.views import Edited, Tampered, Without
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.solvers.gram import solve_gram
 

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.matrices.arrays import Array, Data, Matrix
+from eigentilt.matrices.frames import numeric_part
+from eigentilt.matrices.inputs import matrix_of
+from eigentilt.matrices.labels import Labels
+from eigentilt.matrices.standardised import Standardised
 from eigentilt.subspace.angles import subspace_distance
 from eigentilt.subspace.estimator import Estimator, settings_of, steps_of
 from eigentilt.subspace.findings.costs import (
@@ -21,11 +26,6 @@ from eigentilt.subspace.findings.exposure import Exposure, exposure_of
 from eigentilt.subspace.findings.noise import SamplingNoise, random_tilt, sampling_noise
 from eigentilt.subspace.findings.recommend import recommend_n_components
 from eigentilt.subspace.fit import Fit, check_n_components, count_directions, fit_pca, with_fixed_signs
-from eigentilt.subspace.matrices.arrays import Array, Data, Matrix
-from eigentilt.subspace.matrices.frames import numeric_part
-from eigentilt.subspace.matrices.inputs import matrix_of
-from eigentilt.subspace.matrices.labels import Labels
-from eigentilt.subspace.matrices.standardised import Standardised
 from eigentilt.subspace.solvers import MOST_TO_DECOMPOSE, cores_for
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.threats import AnyRank

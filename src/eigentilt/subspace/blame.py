@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from eigentilt.matrices.arrays import Array, Matrix, Positions
+from eigentilt.matrices.blocks import spans
+from eigentilt.matrices.labels import Labels, Named
+from eigentilt.matrices.passes import ALL, Block, join_over_rows
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
-from eigentilt.subspace.matrices.blocks import spans
-from eigentilt.subspace.matrices.labels import Labels, Named
-from eigentilt.subspace.matrices.passes import ALL, Block, join_over_rows
 
 NAMED = 10
 

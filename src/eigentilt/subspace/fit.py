@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import EPSILON, Array, Matrix
-from eigentilt.subspace.matrices.standardised import Standardised
+from eigentilt.matrices.arrays import EPSILON, Array, Matrix
+from eigentilt.matrices.standardised import Standardised
 from eigentilt.subspace.solvers import solve
 from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eigentilt.matrices.arrays import Array, Matrix, Positions
+from eigentilt.matrices.blocks import spans
+from eigentilt.matrices.passes import ALL, Block, join_over_rows, largest, over_rows, sum_over_rows
+from eigentilt.matrices.views import Without
 from eigentilt.subspace.attack import refit_without
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
-from eigentilt.subspace.matrices.blocks import spans
-from eigentilt.subspace.matrices.passes import ALL, Block, join_over_rows, largest, over_rows, sum_over_rows
-from eigentilt.subspace.matrices.views import Without
 
 SPARE_COMPONENTS = 6
 MOST_ROUNDS, MOST_SET_ASIDE = 12, 0.25

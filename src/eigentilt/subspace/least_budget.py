@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from numbers import Real
 
 from eigentilt.errors import InputError
+from eigentilt.matrices.arrays import Data
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.estimator import Estimator
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Data
 from eigentilt.subspace.threats import DeleteRows, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import Tilt, fit_for, tilt_of
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from eigentilt.matrices.arrays import Array, unmasked
 from eigentilt.subspace.fit import check_n_components, fit_pca, with_fixed_signs
 from eigentilt.subspace.forged import set_aside
-from eigentilt.subspace.matrices.arrays import Array, unmasked
 from eigentilt.subspace.solvers.goal import Goal
 
 FLOATS = [np.float64, np.float32]

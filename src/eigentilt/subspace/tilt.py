@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.matrices.arrays import Array, Data, Matrix
+from eigentilt.matrices.frames import numeric_part
+from eigentilt.matrices.inputs import matrix_of
+from eigentilt.matrices.passes import ALL
 from eigentilt.subspace.attack import Attack
 from eigentilt.subspace.estimator import Estimator, settings_of
 from eigentilt.subspace.fit import Fit, check_n_components, fit_pca
-from eigentilt.subspace.matrices.arrays import Array, Data, Matrix
-from eigentilt.subspace.matrices.frames import numeric_part
-from eigentilt.subspace.matrices.inputs import matrix_of
-from eigentilt.subspace.matrices.passes import ALL
 from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.threats import Threat
 

@@ -15,7 +15,7 @@ from eigentilt.io.tables.layout import find_layout
 from eigentilt.io.tables.plain import Plain, plain_columns
 from eigentilt.io.tables.source import MOST_FIELDS, Piece, Source
 from eigentilt.io.tables.splitting import BLANKS, SEPARATORS, first_lines
-from eigentilt.subspace.matrices.inputs import require_few_enough_columns
+from eigentilt.matrices.inputs import require_few_enough_columns
 
 LEAST_LINES = 32  # in a piece of a wide table, since each costs as much for a column as for many cells
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables.table import Table
-from eigentilt.subspace.matrices.arrays import Array
-from eigentilt.subspace.matrices.passes import Block, join_over_rows, over_rows, sum_over_rows
-from eigentilt.subspace.matrices.views import Edited
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.passes import Block, join_over_rows, over_rows, sum_over_rows
+from eigentilt.matrices.views import Edited
 
 Missing = Literal["drop-rows", "drop-columns", "mean"]
 

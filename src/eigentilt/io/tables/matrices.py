@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from eigentilt.errors import InputError
 from eigentilt.io.tables.formats import is_compressed, opened
 from eigentilt.io.tables.source import Cells, Source, chosen_sheet, piece_rows, plain_layout
-from eigentilt.subspace.matrices.arrays import require_table
-from eigentilt.subspace.matrices.inputs import require_few_enough_columns
-from eigentilt.subspace.matrices.sparse import Sparse
+from eigentilt.matrices.arrays import require_table
+from eigentilt.matrices.inputs import require_few_enough_columns
+from eigentilt.matrices.sparse import Sparse
 
 MOST_SPARSE_ROWS = 100_000_000  # even an empty row takes memory
 _ODD_ENTRY = re.compile(rb"(?im)^(?!(?:[-+\d.e \t\r]|nan|inf(?:inity)?)*$).+")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eigentilt.io.tables.source import Cells
 from eigentilt.io.tables.splitting import MISSING_WORDS
-from eigentilt.subspace.matrices.arrays import Array, Positions
+from eigentilt.matrices.arrays import Array, Positions
 
 Flags = NDArray[np.bool_]
 

@@ -23,7 +23,7 @@ from eigentilt.io.tables.source import (
     plain_layout,
 )
 from eigentilt.io.walking import files_below
-from eigentilt.subspace.matrices.inputs import require_few_enough_columns
+from eigentilt.matrices.inputs import require_few_enough_columns
 
 LEAST_PIECES, LONGEST_PIECE = 8, 3
 BYTES_AT_ONCE, MOST_TURNS = 2**28, 8

@@ -23,9 +23,9 @@ from eigentilt.io.tables.shelf import Shelf, Store
 from eigentilt.io.tables.source import Source, plain_layout
 from eigentilt.io.tables.stored import Stored
 from eigentilt.io.tables.table import Origin, Rows, Table
-from eigentilt.subspace.matrices.passes import ALL, LARGE_CELLS, is_large
-from eigentilt.subspace.matrices.sparse import Sparse
-from eigentilt.subspace.matrices.views import sparse_form
+from eigentilt.matrices.passes import ALL, LARGE_CELLS, is_large
+from eigentilt.matrices.sparse import Sparse
+from eigentilt.matrices.views import sparse_form
 
 WIDE_CELLS = 2**25  # passes over a wide table go by columns, which an array serves best
 

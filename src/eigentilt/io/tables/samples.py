@@ -13,10 +13,10 @@ from eigentilt.io.tables.marks import Decimal
 from eigentilt.io.tables.source import INDEX_NAME, Source
 from eigentilt.io.tables.stored import Stored
 from eigentilt.io.tables.table import Origin, Table
-from eigentilt.subspace.matrices.arrays import Array, Matrix
-from eigentilt.subspace.matrices.passes import ALL, join_over_rows
-from eigentilt.subspace.matrices.stacked import Stacked
-from eigentilt.subspace.matrices.views import Columns
+from eigentilt.matrices.arrays import Array, Matrix
+from eigentilt.matrices.passes import ALL, join_over_rows
+from eigentilt.matrices.stacked import Stacked
+from eigentilt.matrices.views import Columns
 
 _SUMMARY_LABEL = re.compile(r"(grand )?totals?:?|sum|mean|average|median|std|stdev", re.IGNORECASE)
 _NAMES_ROWS = ("row names", "text", "row counter")

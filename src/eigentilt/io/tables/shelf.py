@@ -11,10 +11,10 @@ from typing import IO, Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import Array
-from eigentilt.subspace.matrices.blocks import in_order
-from eigentilt.subspace.matrices.passes import Merge, Result, merged
-from eigentilt.subspace.matrices.stacked import Parts
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.blocks import in_order
+from eigentilt.matrices.passes import Merge, Result, merged
+from eigentilt.matrices.stacked import Parts
 
 MOST_IN_MEMORY = 400 * 2**20
 READ_AT_ONCE = 2  # Polars uses every core for one piece; a second fills the gaps

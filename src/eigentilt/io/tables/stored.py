@@ -14,8 +14,8 @@ from eigentilt.io.tables.source import PieceError, Source
 from eigentilt.io.tables.splitting import FORMULA
 from eigentilt.io.tables.survey import Survey, surveyed
 from eigentilt.io.tables.table import Rows
-from eigentilt.subspace.matrices.arrays import Positions
-from eigentilt.subspace.matrices.stacked import Stacked, picked
+from eigentilt.matrices.arrays import Positions
+from eigentilt.matrices.stacked import Stacked, picked
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import polars as pl
 from eigentilt.io.tables.numbers import Flags, Numbers, to_numbers
 from eigentilt.io.tables.shelf import PLACE, Part
 from eigentilt.io.tables.source import Cells, Piece
-from eigentilt.subspace.matrices.arrays import Array, Positions
+from eigentilt.matrices.arrays import Array, Positions
 
 
 class Cell(NamedTuple):

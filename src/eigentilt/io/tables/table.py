@@ -14,11 +14,11 @@ from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.marks import Decimal
 from eigentilt.io.tables.numbers import Flags
 from eigentilt.io.tables.source import Source
-from eigentilt.subspace.matrices.arrays import Matrix, Positions
-from eigentilt.subspace.matrices.inputs import require_few_enough_columns
-from eigentilt.subspace.matrices.labels import Labels
-from eigentilt.subspace.matrices.passes import ALL, LARGE_CELLS
-from eigentilt.subspace.matrices.views import Columns, Transposed, Without, sparse_form
+from eigentilt.matrices.arrays import Matrix, Positions
+from eigentilt.matrices.inputs import require_few_enough_columns
+from eigentilt.matrices.labels import Labels
+from eigentilt.matrices.passes import ALL, LARGE_CELLS
+from eigentilt.matrices.views import Columns, Transposed, Without, sparse_form
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from eigentilt.io.tables.formats import CODECS, ZIP, format_named, opened
 from eigentilt.io.tables.layout import Layout
 from eigentilt.io.tables.splitting import BLANKS, FORMULA, is_number, split_rows
 from eigentilt.io.tables.table import Origin, Table
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import ALL
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.passes import ALL
 
 LABELS = ("row names", "row counter")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from eigentilt.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.searches.model import Model
 
 

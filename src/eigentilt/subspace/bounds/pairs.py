@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from eigentilt.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.searches.model import Model
 
 CELLS = 96

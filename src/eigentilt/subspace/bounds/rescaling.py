@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.searches.model import Model
 
 GROUPS = 64  # of columns with like loadings, each bounded by its worst

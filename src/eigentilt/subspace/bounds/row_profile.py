@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.passes import Block, added, is_large, largest, over_rows
 from eigentilt.subspace.bounds.pairs import SHIFTS, Pairs
 from eigentilt.subspace.bounds.tallies import Tallies
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import Block, added, is_large, largest, over_rows
 from eigentilt.subspace.searches.model import Model
 
 MOST_RANKED, MOST_SAMPLED = 2**18, 2**17  # rows of a large table

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array
-from eigentilt.subspace.matrices.passes import ALL
-from eigentilt.subspace.matrices.standardised import Standardised
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.passes import ALL
+from eigentilt.matrices.standardised import Standardised
 
 
 def budget_after_scaler(data: Standardised, budget: float, columns: list[int] | slice = ALL) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array, Positions
+from eigentilt.matrices.arrays import Array, Positions
 
 STEPS = 64  # in an octave, so a value is rounded up by 1.1% at most
 SPARE_OCTAVES = 14  # below the ceiling's share for one row; smaller values count as that

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.blocks import in_order
+from eigentilt.matrices.passes import is_large, join_over_rows
+from eigentilt.matrices.segments import LEAST_SEGMENTS, Sample, Segments
+from eigentilt.matrices.views import Chosen
 from eigentilt.subspace.attack import refit
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.blocks import in_order
-from eigentilt.subspace.matrices.passes import is_large, join_over_rows
-from eigentilt.subspace.matrices.segments import LEAST_SEGMENTS, Sample, Segments
-from eigentilt.subspace.matrices.views import Chosen
 
 MOST_RESAMPLES, LEAST_RESAMPLES, RESAMPLED_CELLS = 200, 20, 2**28
 SEGMENT_CELLS, MOST_SCORES = 2**18, 2**15

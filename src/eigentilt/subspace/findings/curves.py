@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.attack import refit
 from eigentilt.subspace.audit import Audit
 from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.fit import count_directions, with_fixed_signs
 from eigentilt.subspace.least_budget import ROUGH_ACCURACY, floor_of, largest_size
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.threats import AnyRank, EditRow, RankOne, Threat
 from eigentilt.subspace.tilt import Tilt, tilt_of
 

@@ -6,10 +6,10 @@ the eigenvalues μ with Σ v_i²/(λ_i − μ) = 0, for the column's loadings v,
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.blocks import join_blocks, spans
+from eigentilt.matrices.passes import is_very_wide, join_over_rows
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.blocks import join_blocks, spans
-from eigentilt.subspace.matrices.passes import is_very_wide, join_over_rows
 from eigentilt.subspace.searches.model import Model
 
 MOST_CELLS = 2**22  # columns × k × components

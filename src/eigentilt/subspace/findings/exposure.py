@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.matrices.labels import Influence, Labels, Named, influences
 from eigentilt.subspace.attack import tilt_between
 from eigentilt.subspace.bounds.pairs import Pairs
 from eigentilt.subspace.bounds.row_profile import RowProfile
@@ -12,7 +13,6 @@ from eigentilt.subspace.findings.dead_columns import dead_column_tilts
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.forged import set_aside
 from eigentilt.subspace.least_budget import ROUGH_ACCURACY, attack_reaching, floor_of
-from eigentilt.subspace.matrices.labels import Influence, Labels, Named, influences
 from eigentilt.subspace.searches.deletion_search import worst_single_rows
 from eigentilt.subspace.threats import DeleteRows, EditColumns, InsertRows, PerCell, Threat
 from eigentilt.subspace.tilt import tilt_of

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.matrices.passes import is_very_wide
 from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.attack import in_the_span_of_its_rows
 from eigentilt.subspace.findings.bootstrap import Bootstrap
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.passes import is_very_wide
 from eigentilt.subspace.searches.model import Model
 
 RANDOM_CHANGES, RANDOM_CELLS = 25, 2**17  # fewer changes on a large model, where they differ little

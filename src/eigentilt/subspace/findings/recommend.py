@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Matrix
 from eigentilt.subspace.fit import count_directions, fit_pca
-from eigentilt.subspace.matrices.arrays import Matrix
 from eigentilt.subspace.solvers.goal import Goal
 
 MOST_COMPONENTS = 100

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from eigentilt.matrices.arrays import Array, Matrix, Piece
+from eigentilt.matrices.passes import ALL, Block
+from eigentilt.matrices.standardised import Standardised
+from eigentilt.matrices.views import Edited, Nudged
 from eigentilt.subspace.attack import Attack, refit, tilt_between
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Piece
-from eigentilt.subspace.matrices.passes import ALL, Block
-from eigentilt.subspace.matrices.standardised import Standardised
-from eigentilt.subspace.matrices.views import Edited, Nudged
 from eigentilt.subspace.searches.model import Model, Slope
 
 MOST_REFITS = 40

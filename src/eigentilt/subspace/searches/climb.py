@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.matrices.arrays import Array
 
 MOST_STEPS = 60
 STEPS_TO_CHOOSE, STARTS_KEPT = 2, 3

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.passes import Block, is_large, is_very_wide, join_over_rows, largest
 from eigentilt.subspace.attack import in_the_span_of_its_rows
 from eigentilt.subspace.bounds.row_profile import RowProfile
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import Block, is_large, is_very_wide, join_over_rows, largest
 from eigentilt.subspace.searches.deletions import deletion
 from eigentilt.subspace.searches.model import Model, Slope
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Positions
+from eigentilt.matrices.views import Without
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import NO_ATTACK, Attack, refit_without, tilt_between
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Positions
-from eigentilt.subspace.matrices.views import Without
 
 MOST_CHOICES, MOST_CELLS = 2000, 5e7  # to refit: a second or two
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.solvers.gram import eigenpairs
 
 SPARE_COMPONENTS = 48

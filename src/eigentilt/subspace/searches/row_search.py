@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.searches.climb import climb
 from eigentilt.subspace.searches.model import Model, Slope
 

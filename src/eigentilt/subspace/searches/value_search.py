@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.attack import AlongSamples, Attack, refitted
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.searches.climb import climb
 from eigentilt.subspace.searches.model import Model
 from eigentilt.subspace.solvers.gram import eigenpairs

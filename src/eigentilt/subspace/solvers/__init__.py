@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import Matrix
-from eigentilt.subspace.matrices.blocks import CELLS_PER_BLOCK, cores_for_blocks
-from eigentilt.subspace.matrices.moments import column_moments
-from eigentilt.subspace.matrices.standardised import Standardised
+from eigentilt.matrices.arrays import Matrix
+from eigentilt.matrices.blocks import CELLS_PER_BLOCK, cores_for_blocks
+from eigentilt.matrices.moments import column_moments
+from eigentilt.matrices.standardised import Standardised
 from eigentilt.subspace.solvers.goal import Goal, Spectrum
 from eigentilt.subspace.solvers.gram import eigenpairs, solve_gram
 from eigentilt.subspace.solvers.krylov import block_width, solve_krylov

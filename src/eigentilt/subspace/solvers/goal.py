@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import EPSILON, Array
+from eigentilt.matrices.arrays import EPSILON, Array
 
 
 class Spectrum(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import EPSILON, Array
-from eigentilt.subspace.matrices.standardised import Standardised
+from eigentilt.matrices.arrays import EPSILON, Array
+from eigentilt.matrices.standardised import Standardised
 from eigentilt.subspace.solvers.goal import Goal, Spectrum
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
 
 Product = Callable[[Array], Array]

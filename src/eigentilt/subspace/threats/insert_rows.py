@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.standardised import Standardised
+from eigentilt.matrices.views import WithRows
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import Attack, refitted
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
 from eigentilt.subspace.bounds.scaler import has_constant_column
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array
-from eigentilt.subspace.matrices.standardised import Standardised
-from eigentilt.subspace.matrices.views import WithRows
 from eigentilt.subspace.searches.model import Model
 from eigentilt.subspace.searches.row_search import FreeRow
 from eigentilt.subspace.threats.threat import Threat

@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import Attack
 from eigentilt.subspace.bounds.column_bound import ColumnBound
 from eigentilt.subspace.bounds.pairs import Pairs
 from eigentilt.subspace.bounds.scaler import columns_after_scaler
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.searches.cell_search import search_cells
 from eigentilt.subspace.threats.any_rank import AnyRank
 from eigentilt.subspace.threats.threat import Threat

@@ -10,10 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import AlongSamples, Attack
 from eigentilt.subspace.fit import Fit, Gap
-from eigentilt.subspace.matrices.arrays import Array
 from eigentilt.subspace.searches.value_search import search_values
 from eigentilt.subspace.threats.threat import Threat
 

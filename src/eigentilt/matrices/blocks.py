@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from eigentilt.subspace.matrices.arrays import Array
+from eigentilt.matrices.arrays import Array
 
 CELLS_PER_BLOCK = 2**19
 Item = TypeVar("Item")

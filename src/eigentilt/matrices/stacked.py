@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Piece, Positions
-from eigentilt.subspace.matrices.blocks import spans
-from eigentilt.subspace.matrices.passes import Block, Merge, Result, Scattered, Work, as_positions, merged
+from eigentilt.matrices.arrays import Piece, Positions
+from eigentilt.matrices.blocks import spans
+from eigentilt.matrices.passes import Block, Merge, Result, Scattered, Work, as_positions, merged
 
 
 class Parts(Protocol):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigentilt.matrices.arrays import Array, Positions
+from eigentilt.matrices.passes import ALL, Block, over_rows
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.matrices.arrays import Array, Positions
-from eigentilt.subspace.matrices.passes import ALL, Block, over_rows
 from eigentilt.subspace.solvers.gram import eigenpairs
 
 MOST_SEGMENTS, LEAST_SEGMENTS, MOST_CELLS = 512, 64, 2**23

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Piece, Positions
-from eigentilt.subspace.matrices.blocks import spans
-from eigentilt.subspace.matrices.passes import (
+from eigentilt.matrices.arrays import Array, Matrix, Piece, Positions
+from eigentilt.matrices.blocks import spans
+from eigentilt.matrices.passes import (
     ALL,
     LARGE_CELLS,
     Block,
@@ -22,7 +22,7 @@ from eigentilt.subspace.matrices.passes import (
     over_rows,
     within,
 )
-from eigentilt.subspace.matrices.sparse import Sparse
+from eigentilt.matrices.sparse import Sparse
 
 
 def sparse_form(values: Matrix) -> Sparse | None:

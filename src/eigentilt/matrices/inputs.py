@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import Matrix, as_matrix, require_table
-from eigentilt.subspace.matrices.chunks import stacked_chunks
-from eigentilt.subspace.matrices.frames import frame_values, is_frame
-from eigentilt.subspace.matrices.passes import Scattered, is_large
-from eigentilt.subspace.matrices.sparse import Sparse
-from eigentilt.subspace.matrices.views import Transposed
+from eigentilt.matrices.arrays import Matrix, as_matrix, require_table
+from eigentilt.matrices.chunks import stacked_chunks
+from eigentilt.matrices.frames import frame_values, is_frame
+from eigentilt.matrices.passes import Scattered, is_large
+from eigentilt.matrices.sparse import Sparse
+from eigentilt.matrices.views import Transposed
 
 MOST_COLUMNS = 2_000_000
 

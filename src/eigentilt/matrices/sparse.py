@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eigentilt.subspace.matrices.arrays import Array, Piece, Positions
+from eigentilt.matrices.arrays import Array, Piece, Positions
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.subspace.matrices.arrays import EPSILON, Array, Matrix
-from eigentilt.subspace.matrices.passes import ALL, Block, over_rows, sum_over_rows
-from eigentilt.subspace.matrices.views import Chosen, Without, sparse_form
+from eigentilt.matrices.arrays import EPSILON, Array, Matrix
+from eigentilt.matrices.passes import ALL, Block, over_rows, sum_over_rows
+from eigentilt.matrices.views import Chosen, Without, sparse_form
 
 # Beyond these, sums of squares leave the range of float64.
 LARGEST_VALUE, SMALLEST_SPREAD = 1e140, 1e-140

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Piece, Positions
-from eigentilt.subspace.matrices.blocks import in_order, spans
+from eigentilt.matrices.arrays import Array, Matrix, Piece, Positions
+from eigentilt.matrices.blocks import in_order, spans
 
 ALL = slice(None)
 LARGE_CELLS, VERY_WIDE_CELLS = 2**22, 2**23

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from eigentilt.subspace.matrices.arrays import Array, Matrix, Positions
-from eigentilt.subspace.matrices.moments import Moments
-from eigentilt.subspace.matrices.passes import ALL, Block, join_over_rows, sum_over_rows
-from eigentilt.subspace.matrices.sparse import Sparse
-from eigentilt.subspace.matrices.views import Transposed, sparse_form
+from eigentilt.matrices.arrays import Array, Matrix, Positions
+from eigentilt.matrices.moments import Moments
+from eigentilt.matrices.passes import ALL, Block, join_over_rows, sum_over_rows
+from eigentilt.matrices.sparse import Sparse
+from eigentilt.matrices.views import Transposed, sparse_form
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from eigentilt.heap import keep_freed_memory
-from eigentilt.subspace.matrices.arrays import as_matrix
-from eigentilt.subspace.matrices.passes import Merge, Result, merged
-from eigentilt.subspace.matrices.stacked import Stacked
+from eigentilt.matrices.arrays import as_matrix
+from eigentilt.matrices.passes import Merge, Result, merged
+from eigentilt.matrices.stacked import Stacked
 
 MERGED_AT_ONCE = 8
 
