@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 
 Array = NDArray[np.float64]
 Positions = NDArray[np.intp]
-Piece = tuple[slice | Positions, slice]
+Index = tuple[slice | Positions, slice]
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -19,7 +19,7 @@ class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, piece: Piece, /) -> NDArray[Any]: ...
+    def __getitem__(self, index: Index, /) -> NDArray[Any]: ...
 
 
 Data = ArrayLike | Matrix

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -16,17 +16,39 @@ from eigentilt.matrices.arrays import Array
 
 CELLS_PER_BLOCK = 2**19
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Value = TypeVar("Value")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _in_pool: ContextVar[bool] = ContextVar("in_pool", default=False)
-# The BLAS thread count is global, so two callers must not set and restore it across each other.
-_blas_lock = threading.Lock()
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """The count is global, so the first caller lowers it and the last one restores it. None waits."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._cores, self._restore = threading.Lock(), 0, 1, ExitStack()
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if not self._callers:
+                self._cores = max((library["num_threads"] for library in _blas().info()), default=1)
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._callers += 1
+            return self._cores
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._restore.close()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 @contextmanager
@@ -38,17 +60,12 @@ def cores_for_blocks() -> Iterator[ThreadPoolExecutor]:
     if pool := _pool.get():
         yield pool
         return
-    with _blas_lock:
-        cores = max((library["num_threads"] for library in _blas().info()), default=1)
-        with (
-            _blas().limit(limits=1),
-            ThreadPoolExecutor(cores, initializer=_in_pool.set, initargs=(True,)) as pool,
-        ):
-            token = _pool.set(pool)
-            try:
-                yield pool
-            finally:
-                _pool.reset(token)
+    with _one_blas_thread as cores, ThreadPoolExecutor(cores, initializer=_in_pool.set, initargs=(True,)) as pool:
+        token = _pool.set(pool)
+        try:
+            yield pool
+        finally:
+            _pool.reset(token)
 
 
 def spans(length: int, width: int, at_least: int = 1) -> list[slice]:
@@ -58,14 +75,14 @@ def spans(length: int, width: int, at_least: int = 1) -> list[slice]:
 
 
 @contextmanager
-def in_order(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Iterator[Outcome]]:
+def in_order(work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Iterator[Value]]:
     """The results of `work` on every core. What is left undone after an error or Ctrl-C is dropped."""
     if len(items) < 2 or _in_pool.get():
         yield map(work, items)
         return
     with (
         cores_for_blocks() as pool,
-        closing(cast("Generator[Outcome, None, None]", pool.map(work, items))) as results,
+        closing(cast("Generator[Value, None, None]", pool.map(work, items))) as results,
     ):
         yield results
 

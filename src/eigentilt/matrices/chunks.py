@@ -9,7 +9,7 @@ import numpy as np
 
 from eigentilt.heap import keep_freed_memory
 from eigentilt.matrices.arrays import as_matrix
-from eigentilt.matrices.passes import Merge, Result, merged
+from eigentilt.matrices.passes import Merge, Value, merged
 from eigentilt.matrices.stacked import Stacked
 
 MERGED_AT_ONCE = 8
@@ -23,7 +23,7 @@ class Chunks:
         """A task may refer to its table, but it is handed its own rows and must not bring the others."""
         return Chunks, ()
 
-    def run(self, tasks: Mapping[int, Callable[[Any], Result | None]], merge: Merge[Result]) -> Result | None:
+    def run(self, tasks: Mapping[int, Callable[[Any], Value | None]], merge: Merge[Value]) -> Value | None:
         from dask.delayed import delayed
 
         results = [delayed(on_worker(task), pure=False)(self._parts[at]) for at, task in tasks.items()]
@@ -35,17 +35,17 @@ class Chunks:
         return results[0].compute() if results else None
 
 
-def on_worker(task: Callable[..., Result]) -> Callable[..., Result]:
+def on_worker(task: Callable[..., Value]) -> Callable[..., Value]:
     """As a closure, since Dask would search a task's arguments for keys and collections."""
 
-    def run(*parts: Any) -> Result:
+    def run(*parts: Any) -> Value:
         keep_freed_memory()
         return task(*parts)
 
     return run
 
 
-def _merged_copies(merge: Merge[Result], results: list[Result | None]) -> Result | None:
+def _merged_copies(merge: Merge[Value], results: list[Value | None]) -> Value | None:
     """Dask runs a task again if its worker is lost, so its inputs must stay as they are."""
     return merged(merge, deepcopy(results))
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+from eigentilt.results import Radians
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,19 @@ class Labels:
     @classmethod
     def of(cls, X: Any) -> "Labels":
         """A data frame's index and column names, or else positions."""
-        rows: Any = getattr(X, "index", None)
-        columns: Any = getattr(X, "columns", None)
-        return cls(
-            lambda places: [str(rows[place] if hasattr(rows, "__getitem__") else place) for place in places],
-            str if columns is None else lambda place: str(columns[place]),
-            is_named=columns is not None,
-        )
+        return cls.named(getattr(X, "index", None), getattr(X, "columns", None))
+
+    @classmethod
+    def named(cls, rows: Any, columns: Any) -> "Labels":
+        return cls(partial(_labels, rows), partial(_label, columns), is_named=columns is not None)
+
+
+def _label(names: Any, position: int) -> str:
+    return str(names[position] if hasattr(names, "__getitem__") else position)
+
+
+def _labels(names: Any, positions: Sequence[int]) -> list[str]:
+    return [_label(names, position) for position in positions]
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Influence(Named):
-    tilt: float
-    """Radians."""
+    tilt: Radians
 
 
 def influences(tilts: Iterable[tuple[int, float]], label: Callable[[int], str]) -> tuple[Influence, ...]:

@@ -7,17 +7,17 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.matrices.arrays import Array, Matrix, Piece, Positions
+from eigentilt.matrices.arrays import Array, Matrix, Index, Positions
 from eigentilt.matrices.blocks import in_order, spans
 
 ALL = slice(None)
 LARGE_CELLS, VERY_WIDE_CELLS = 2**22, 2**23
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 Block = NDArray[Any]
-Work = Callable[[Block, int], Result | None]
+Work = Callable[[Block, int], Value | None]
 """Takes some rows and the position of the first. It must not change them."""
-Merge = Callable[[Result, Result], Result]
+Merge = Callable[[Value, Value], Value]
 """Takes the earlier rows' result first, and may change it."""
 
 
@@ -29,10 +29,10 @@ class Scattered(ABC):
     def shape(self) -> tuple[int, ...]: ...
 
     @abstractmethod
-    def __getitem__(self, piece: Piece, /) -> Block: ...
+    def __getitem__(self, index: Index, /) -> Block: ...
 
     @abstractmethod
-    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None: ...
+    def fold(self, work: Work[Value], merge: Merge[Value], at_least: int) -> Value | None: ...
 
 
 def is_large(values: Matrix) -> bool:
@@ -47,13 +47,13 @@ def is_very_wide(values: Matrix) -> bool:
     return n_samples < n_features and n_samples * n_features > VERY_WIDE_CELLS
 
 
-def over_rows(values: Matrix, work: Work[Result], merge: Merge[Result], at_least: int = 1) -> Result:
+def over_rows(values: Matrix, work: Work[Value], merge: Merge[Value], at_least: int = 1) -> Value:
     """`work` on blocks of `at_least` rows where it can, merged in order so that timing does not matter."""
     if isinstance(values, Scattered):
-        return cast(Result, values.fold(work, merge, at_least))
+        return cast(Value, values.fold(work, merge, at_least))
     blocks = spans(values.shape[0], values.shape[1], at_least)
     with in_order(lambda span: work(values[span, ALL], span.start), blocks) as results:
-        return cast(Result, merged(merge, results))
+        return cast(Value, merged(merge, results))
 
 
 def sum_over_rows(values: Matrix, work: Work[Any], at_least: int = 1) -> Array:
@@ -66,7 +66,7 @@ def join_over_rows(values: Matrix, work: Work[Any], at_least: int = 1) -> NDArra
     return np.concatenate(parts, axis=-1)
 
 
-def merged(merge: Merge[Result], results: Iterable[Result | None]) -> Result | None:
+def merged(merge: Merge[Value], results: Iterable[Value | None]) -> Value | None:
     total = None
     for result in results:
         if result is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eigentilt.matrices.arrays import Array, Piece, Positions
+from eigentilt.matrices.arrays import Array, Index, Positions
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Sparse:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.cells.shape)
 
-    def __getitem__(self, piece: Piece, /) -> Array:
-        rows, columns = piece
+    def __getitem__(self, index: Index, /) -> Array:
+        rows, columns = index
         is_whole = isinstance(rows, slice) and rows == slice(None)
         block: Array = (self.cells if is_whole else self.cells[rows])[:, columns].toarray()
         if len(self.left):

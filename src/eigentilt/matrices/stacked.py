@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from eigentilt.matrices.arrays import Piece, Positions
+from eigentilt.matrices.arrays import Index, Positions
 from eigentilt.matrices.blocks import spans
-from eigentilt.matrices.passes import Block, Merge, Result, Scattered, Work, as_positions, merged
+from eigentilt.matrices.passes import Block, Merge, Value, Scattered, Work, as_positions, merged
 
 
 class Parts(Protocol):
-    def run(self, tasks: Mapping[int, Callable[[Any], Result | None]], merge: Merge[Result]) -> Result | None:
+    def run(self, tasks: Mapping[int, Callable[[Any], Value | None]], merge: Merge[Value]) -> Value | None:
         """Call each task with the part of its number, and merge the results in the tasks' order."""
 
 
@@ -43,8 +43,8 @@ class Stacked(Scattered):
     def shape(self) -> tuple[int, ...]:
         return int(self.starts[-1]), self.width
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        (rows, columns), values_of = piece, self.values_of
+    def __getitem__(self, index: Index, /) -> Block:
+        (rows, columns), values_of = index, self.values_of
 
         def pick(own: Positions, part: Any) -> Block:
             if isinstance(columns, slice):
@@ -55,10 +55,10 @@ class Stacked(Scattered):
         stack = np.concatenate(blocks) if blocks else np.empty((0, self.width))[:, columns]
         return stack if isinstance(rows, slice) else stack[order]
 
-    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None:
+    def fold(self, work: Work[Value], merge: Merge[Value], at_least: int) -> Value | None:
         values_of, width = self.values_of, self.width
 
-        def over_part(start: int, length: int, part: Any) -> Result | None:
+        def over_part(start: int, length: int, part: Any) -> Value | None:
             values = values_of(part)[:length]
             return merged(
                 merge, (work(values[span], start + span.start) for span in spans(length, width, at_least))

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from eigentilt.matrices.arrays import Array, Matrix, Piece, Positions
+from eigentilt.matrices.arrays import Array, Matrix, Index, Positions
 from eigentilt.matrices.blocks import spans
 from eigentilt.matrices.passes import (
     ALL,
     LARGE_CELLS,
     Block,
     Merge,
-    Result,
+    Value,
     Scattered,
     Work,
     as_positions,
@@ -47,8 +47,8 @@ class _View(Scattered):
     def of_sparse(self, values: Sparse) -> Sparse | None:
         return None
 
-    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None:
-        def through_view(block: Block, start: int) -> Result | None:
+    def fold(self, work: Work[Value], merge: Merge[Value], at_least: int) -> Value | None:
+        def through_view(block: Block, start: int) -> Value | None:
             block, start = self.of_block(block, start)
             return work(block, start) if len(block) else None
 
@@ -62,8 +62,8 @@ class Tampered(_View):
     left: Array
     right: Array
 
-    def __getitem__(self, piece: Piece, /) -> Array:
-        return self._changed(self.values[piece], piece)
+    def __getitem__(self, index: Index, /) -> Array:
+        return self._changed(self.values[index], index)
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
         return self._changed(block, (slice(start, start + len(block)), ALL)), start
@@ -71,8 +71,8 @@ class Tampered(_View):
     def of_sparse(self, values: Sparse) -> Sparse:
         return values.plus(self.left, self.right)
 
-    def _changed(self, block: Block, piece: Piece) -> Array:
-        tampered = self.left[:, piece[0]].T @ self.right[:, piece[1]]
+    def _changed(self, block: Block, index: Index) -> Array:
+        tampered = self.left[:, index[0]].T @ self.right[:, index[1]]
         tampered += block
         return tampered
 
@@ -84,8 +84,8 @@ class Nudged(_View):
     signs: Matrix
     tolerances: Array
 
-    def __getitem__(self, piece: Piece, /) -> Array:
-        return np.asarray(self.signs[piece] * self.tolerances[piece[1]] + self.values[piece])
+    def __getitem__(self, index: Index, /) -> Array:
+        return np.asarray(self.signs[index] * self.tolerances[index[1]] + self.values[index])
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
         return self.signs[slice(start, start + len(block)), ALL] * self.tolerances + block, start
@@ -97,10 +97,10 @@ class Edited(_View):
 
     edit: Callable[[Block], Block]
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        rows = as_positions(piece[0], self.shape[0])
+    def __getitem__(self, index: Index, /) -> Block:
+        rows = as_positions(index[0], self.shape[0])
         blocks = (self.edit(self.values[rows[span], ALL]) for span in spans(len(rows), self.shape[1]))
-        return np.concatenate([np.array(block[:, piece[1]]) for block in blocks])
+        return np.concatenate([np.array(block[:, index[1]]) for block in blocks])
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
         return self.edit(block), start
@@ -116,8 +116,8 @@ class Chosen(_View):
     def shape(self) -> tuple[int, ...]:
         return len(self.positions), self.values.shape[1]
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        return self.values[self.positions[piece[0]], piece[1]]
+    def __getitem__(self, index: Index, /) -> Block:
+        return self.values[self.positions[index[0]], index[1]]
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
         return block[within(self.positions, start, len(block))], int(self.positions.searchsorted(start))
@@ -145,8 +145,8 @@ class Without(_View):
     def _kept_before(self) -> Positions:
         return self.gone - np.arange(len(self.gone))
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        return self.values[self.origins(piece[0]), piece[1]]
+    def __getitem__(self, index: Index, /) -> Block:
+        return self.values[self.origins(index[0]), index[1]]
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
         if len(gone := within(self.gone, start, len(block))):
@@ -168,8 +168,8 @@ class Columns(_View):
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[0], len(self.positions)
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        rows, columns = piece[0], self.positions[piece[1]]
+    def __getitem__(self, index: Index, /) -> Block:
+        rows, columns = index[0], self.positions[index[1]]
         first = int(columns.min())
         return self.values[rows, slice(first, int(columns.max()) + 1)][:, columns - first]
 
@@ -193,14 +193,14 @@ class WithRows(_View):
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[0] + self.count, self.values.shape[1]
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        positions, old = as_positions(piece[0], self.shape[0]), self.values.shape[0]
+    def __getitem__(self, index: Index, /) -> Block:
+        positions, old = as_positions(index[0], self.shape[0]), self.values.shape[0]
         is_old = positions < old
         if is_old.all():
-            return self.values[piece]
-        result = self.added[(positions - old) % len(self.added), piece[1]]
+            return self.values[index]
+        result = self.added[(positions - old) % len(self.added), index[1]]
         if is_old.any():
-            result[is_old] = self.values[positions[is_old], piece[1]]
+            result[is_old] = self.values[positions[is_old], index[1]]
         return result
 
     def of_block(self, block: Block, start: int) -> tuple[Block, int]:
@@ -211,7 +211,7 @@ class WithRows(_View):
             return None
         return values.with_rows(self[slice(values.shape[0], None), ALL])
 
-    def fold(self, work: Work[Result], merge: Merge[Result], at_least: int) -> Result | None:
+    def fold(self, work: Work[Value], merge: Merge[Value], at_least: int) -> Value | None:
         old = self.values.shape[0]
         blocks = (
             slice(old + span.start, old + span.stop) for span in spans(self.count, self.shape[1], at_least)
@@ -228,8 +228,8 @@ class Transposed:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[::-1]
 
-    def __getitem__(self, piece: Piece, /) -> Block:
-        rows, columns = piece
+    def __getitem__(self, index: Index, /) -> Block:
+        rows, columns = index
         if isinstance(rows, slice):
             return self.values[columns, rows].T
         lines, width = as_positions(columns, self.shape[1]), self.shape[0]

@@ -13,7 +13,7 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import Array
 from eigentilt.matrices.blocks import in_order
-from eigentilt.matrices.passes import Merge, Result, merged
+from eigentilt.matrices.passes import Merge, Value, merged
 from eigentilt.matrices.stacked import Parts
 
 MOST_IN_MEMORY = 400 * 2**20
@@ -56,7 +56,7 @@ class Shelf:
             while running:
                 yield self._add(*running.popleft().result())
 
-    def run(self, tasks: Mapping[int, Callable[[Any], Result | None]], merge: Merge[Result]) -> Result | None:
+    def run(self, tasks: Mapping[int, Callable[[Any], Value | None]], merge: Merge[Value]) -> Value | None:
         with in_order(lambda at: tasks[at](self._loaded(self._parts[at])), list(tasks)) as results:
             return merged(merge, results)
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.matrices.arrays import Array, Matrix, Piece
+from eigentilt.matrices.arrays import Array, Matrix, Index
 from eigentilt.matrices.passes import ALL, Block
 from eigentilt.matrices.standardised import Standardised
 from eigentilt.matrices.views import Edited, Nudged
@@ -72,7 +72,7 @@ class _Signs:
         self._gradient, self._scores = gradient, gradient.data.scores(gradient.along)
         self.shape = gradient.data.values.shape
 
-    def __getitem__(self, piece: Piece, /) -> NDArray[np.int8]:
+    def __getitem__(self, piece: Index, /) -> NDArray[np.int8]:
         block = self._gradient.data.values[piece]
         return (
             2 * (self._gradient.of_cells(block, self._scores[:, piece[0]], piece[1]) >= 0).view(np.int8) - 1
