@@ -60,7 +60,10 @@ def cores_for_blocks() -> Iterator[ThreadPoolExecutor]:
     if pool := _pool.get():
         yield pool
         return
-    with _one_blas_thread as cores, ThreadPoolExecutor(cores, initializer=_in_pool.set, initargs=(True,)) as pool:
+    with (
+        _one_blas_thread as cores,
+        ThreadPoolExecutor(cores, initializer=_in_pool.set, initargs=(True,)) as pool,
+    ):
         token = _pool.set(pool)
         try:
             yield pool

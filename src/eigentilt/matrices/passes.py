@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.matrices.arrays import Array, Matrix, Index, Positions
+from eigentilt.matrices.arrays import Array, Index, Matrix, Positions
 from eigentilt.matrices.blocks import in_order, spans
 
 ALL = slice(None)

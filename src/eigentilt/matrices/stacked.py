@@ -9,7 +9,7 @@ import numpy as np
 
 from eigentilt.matrices.arrays import Index, Positions
 from eigentilt.matrices.blocks import spans
-from eigentilt.matrices.passes import Block, Merge, Value, Scattered, Work, as_positions, merged
+from eigentilt.matrices.passes import Block, Merge, Scattered, Value, Work, as_positions, merged
 
 
 class Parts(Protocol):

@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from eigentilt.matrices.arrays import Array, Matrix, Index, Positions
+from eigentilt.matrices.arrays import Array, Index, Matrix, Positions
 from eigentilt.matrices.blocks import spans
 from eigentilt.matrices.passes import (
     ALL,
     LARGE_CELLS,
     Block,
     Merge,
-    Value,
     Scattered,
+    Value,
     Work,
     as_positions,
     merged,

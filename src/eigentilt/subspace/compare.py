@@ -11,13 +11,13 @@ from eigentilt.matrices.arrays import Array, Data
 from eigentilt.matrices.frames import numeric_part
 from eigentilt.matrices.inputs import matrix_of
 from eigentilt.matrices.labels import Labels, Named
-from eigentilt.matrices.segments import Sample
 from eigentilt.matrices.views import Columns
 from eigentilt.subspace.angles import largest_angle, principal_angles
 from eigentilt.subspace.attack import refit
 from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
 from eigentilt.subspace.findings.bootstrap import Bootstrap
 from eigentilt.subspace.findings.noise import SamplingNoise
+from eigentilt.subspace.findings.segments import Sample
 from eigentilt.subspace.fit import check_n_components, fit_pca
 from eigentilt.subspace.solvers.goal import Goal
 

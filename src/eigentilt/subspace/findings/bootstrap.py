@@ -10,9 +10,9 @@ from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.blocks import in_order
 from eigentilt.matrices.passes import is_large, join_over_rows
-from eigentilt.matrices.segments import LEAST_SEGMENTS, Sample, Segments
 from eigentilt.matrices.views import Chosen
 from eigentilt.subspace.attack import refit
+from eigentilt.subspace.findings.segments import LEAST_SEGMENTS, Sample, Segments
 from eigentilt.subspace.fit import Fit, count_directions
 
 MOST_RESAMPLES, LEAST_RESAMPLES, RESAMPLED_CELLS = 200, 20, 2**28

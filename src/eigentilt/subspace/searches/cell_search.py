@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from eigentilt.matrices.arrays import Array, Matrix, Index
+from eigentilt.matrices.arrays import Array, Index, Matrix
 from eigentilt.matrices.passes import ALL, Block
 from eigentilt.matrices.standardised import Standardised
 from eigentilt.matrices.views import Edited, Nudged
