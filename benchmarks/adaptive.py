@@ -14,9 +14,9 @@ from photos import parse_photos, print_head, print_row
 from eigentilt import vision
 from eigentilt.io.detectors import shipped_detector
 from eigentilt.io.images import load_images
-from eigentilt.report.estimates import interval
 from eigentilt.vision.attacks.adaptive import STEPS
 from eigentilt.vision.evaluation.estimates import share
+from eigentilt.vision.evaluation.wording import interval
 from eigentilt.vision.networks.loading import STAND_INS
 
 FEW = 16  # images, for the checks of strength

@@ -13,7 +13,7 @@ from photos import parse_photos
 
 from eigentilt import vision
 from eigentilt.io.images import load_images
-from eigentilt.vision.networks.fast_path import fastest_dtype
+from eigentilt.vision.acceleration.fast_paths import fastest_dtype
 from eigentilt.vision.ranks.cascade import BATCH, Cascade
 from eigentilt.vision.reconstruction import falling_ranks
 from eigentilt.vision.tensors import margins

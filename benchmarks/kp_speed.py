@@ -11,7 +11,7 @@ from photos import parse_photos
 
 from eigentilt import vision
 from eigentilt.io.images import load_images
-from eigentilt.vision.networks.fast_path import fastest_dtype
+from eigentilt.vision.acceleration.fast_paths import fastest_dtype
 
 TARGET = 3.0
 

@@ -19,10 +19,10 @@ from eigentilt.io.detectors import load_detector, save_detector, shipped_detecto
 from eigentilt.io.evaluations import EvaluationFolder
 from eigentilt.io.images import load_images
 from eigentilt.io.models import DEFAULT_MODEL
-from eigentilt.report.estimates import HARMLESS_NAMES, interval, value
-from eigentilt.vision.attacks.levels import to_levels
+from eigentilt.vision.attacks.common.levels import to_levels
 from eigentilt.vision.evaluation.estimates import auroc
-from eigentilt.vision.preprocessing import as_picture, as_tensor
+from eigentilt.vision.evaluation.wording import HARMLESS_NAMES, interval, value
+from eigentilt.vision.preprocessing import as_pil_image, as_tensor
 
 WITNESS = "mobilenetv3_large_100.ra_in1k"
 
@@ -94,7 +94,7 @@ def print_further_changes(images, detectors):
     grain = functional.interpolate(torch.randn_like(images[..., ::2, ::2]), images.shape[2:], mode="bilinear")
 
     def filtered(kind):
-        return torch.stack([as_tensor(as_picture(image).filter(kind)) for image in images])
+        return torch.stack([as_tensor(as_pil_image(image).filter(kind)) for image in images])
 
     changes = {
         "Coarse colour noise, SD 4/255": to_levels(images + grain / grain.std() * 4 / 255),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigentilt.vision.detection.kp_score import KPScorer
+from eigentilt.vision.scorers.kp import KPScorer
 
 FOLDS = 5
 PAPERS_ATTACKS = ("deepfool", "cw", "jsma")

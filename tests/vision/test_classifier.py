@@ -8,8 +8,8 @@ from torch import nn
 from toys import linear_network, pictures, residual_network
 
 from eigentilt import InputError, vision
-from eigentilt.vision.networks.convolution import FusedConvolution
-from eigentilt.vision.networks.fast_path import fastest_dtype, processor_has
+from eigentilt.vision.acceleration.convolution import FusedConvolution
+from eigentilt.vision.acceleration.fast_paths import fastest_dtype, processor_has
 
 IMAGES = pictures(4, 32)
 

@@ -6,7 +6,7 @@ from toys import linear_network, pictures
 
 from eigentilt import InputError, vision
 from eigentilt.io.detectors import load_detector, save_detector
-from eigentilt.vision.detection.kp_score import KPScorer
+from eigentilt.vision.scorers.kp import KPScorer
 
 MODEL = vision.Classifier(linear_network())
 

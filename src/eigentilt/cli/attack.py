@@ -24,7 +24,7 @@ from eigentilt.formatting import counted
 if TYPE_CHECKING:
     from eigentilt.io.models import ModelSpec
     from eigentilt.vision import Attack, Classifier, Detector
-    from eigentilt.vision.attacks.outcome import Facts, Outcome
+    from eigentilt.vision.attacks.common.outcome import Facts, Outcome
     from eigentilt.vision.networks.identity import Identity
     from eigentilt.vision.preprocessing.uncropping import Cropped
 
@@ -60,7 +60,7 @@ def attack(
     detector
         For adaptive, a file from `eigentilt calibrate`: by default the one that ships for the model.
     budget
-        For pgd, fgsm and adaptive, the largest change of the resized picture, whose values run from 0 to 1:
+        For pgd, fgsm and adaptive, the largest change of the resized image, whose values run from 0 to 1:
         by default 4/255 in L∞ and 2 in L2. For jsma, the share of pixels that may change: by default 0.1.
     norm
         For pgd, how the budget is measured: by default linf.

@@ -58,8 +58,8 @@ def calibrate(
     from eigentilt import vision
     from eigentilt.io.atomic import require_writable
     from eigentilt.io.detectors import read_calibration, save_detector
-    from eigentilt.report.preprocessing import preprocessing_line
     from eigentilt.vision.detection.conformal import check_rate
+    from eigentilt.vision.networks.wording import preprocessing_line
     from eigentilt.vision.preprocessing.readings import Readings
 
     check_rate(false_alarm_rate, len(files))
@@ -91,12 +91,12 @@ def calibrate(
     low, high = calibration.rate_interval(false_alarm_rate)
     save_detector(detector, out)
 
-    ranked = len(calibration.scores)
+    n_scores = len(calibration.scores)
     networks = {"Model": classifier, "Witness": detector.witness}
     print_result(preprocessing_line(classifier))
     for text in (
         f"Wrote {out} from {calibration.n_images:,} clean images: "
-        f"{calibration.n_images - ranked:,} fit the score and {ranked:,} are ranked. "
+        f"{calibration.n_images - n_scores:,} fit the score and {n_scores:,} are ranked. "
         f"Dropped {counted(calibration.n_duplicates, 'duplicate')}.",
         *(f"{role}: {each.name} ({each.settings})." for role, each in networks.items() if each),
         f"At a chosen rate of {100 * false_alarm_rate:g}%, this sample's size leaves the true rate "

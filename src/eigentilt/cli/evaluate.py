@@ -152,15 +152,15 @@ def _chosen(suite: str) -> dict[str, "Attack"]:
 
 
 def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
-    from eigentilt.report.estimates import HARMLESS_NAMES, attackers_knowledge, value
+    from eigentilt.vision.evaluation.wording import HARMLESS_NAMES, attackers_knowledge, value
 
-    text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'photograph')}."
+    text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'example')}."
     if evaluation.n_misclassified:
         text += f" Misclassified, so not attacked: {evaluation.n_misclassified:,}."
     for reason, count in Counter(reason for _, reason in evaluation.left_out).items():
         text += f" Left out {counted(count, 'image')}: {reason}."
     if on_trust := evaluation.n_on_trust:
-        text += f" Taken to fool the model, since no source is among the photographs: {on_trust:,}."
+        text += f" Taken to fool the model, since no source is among the images: {on_trust:,}."
     rate = evaluation.false_alarm_rate
     yield f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):"
 
@@ -182,4 +182,4 @@ def _summary(evaluation: "Evaluation") -> Iterator[str | list[list[str]]]:
             f"{each.through.value:.0%} of {counted(each.through.count, 'image')} fool the model and pass."
         )
     if not all(result.false_alarms for result in results):
-        yield f"The baselines need {1 / rate:.0f} photographs or more for a threshold at that rate."
+        yield f"The baselines need {1 / rate:.0f} images or more for a threshold at that rate."

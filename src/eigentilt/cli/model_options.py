@@ -66,10 +66,10 @@ class _ClassifierOptions:
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(_ClassifierOptions):
     resize: str | None = None
-    """The size before the crop: 256 for the shorter side, or 256x256 to squash the picture."""
+    """The size before the crop: 256 for the shorter side, or 256x256 to squash the image."""
     crop: Literal["center", "squash", "border", "none"] | None = None
     """Resize the shorter side, both sides or the longer one, and keep the middle; or squeeze the whole
-    picture in."""
+    image in."""
     kernel: str | None = None
     """How files are resized: nearest, box, bilinear, hamming, bicubic or lanczos."""
     library: Literal["pillow", "pillow-box", "torchvision", "torchvision-uint8", "opencv"] | None = None

@@ -56,9 +56,9 @@ def scan(
     """
     files = image_files(images)
     from eigentilt.io.atomic import require_report
-    from eigentilt.report.preprocessing import preprocessing_line
     from eigentilt.vision import Detector
     from eigentilt.vision.detection.conformal import check_rate
+    from eigentilt.vision.networks.wording import preprocessing_line
     from eigentilt.vision.preprocessing.readings import Readings
 
     if report:

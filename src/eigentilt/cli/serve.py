@@ -56,7 +56,7 @@ def serve(
     with listener.socket:
         with needs_extra("serve"), importing():
             from eigentilt.service.server import Service
-        from eigentilt.report.preprocessing import preprocessing_line
+        from eigentilt.vision.networks.wording import preprocessing_line
 
         screen = detector_spec(detector, model, witness).load()
         service, calibration = Service(screen, listener, settings), screen.calibration

@@ -54,7 +54,7 @@ def results_of(
         try:
             return read_image(base / path, preprocessing, prepare, name=str(path))
         except InputError as error:
-            return InputError(str(error))  # without its traceback, which holds the decoded picture
+            return InputError(str(error))  # without its traceback, which holds the decoded image
 
     with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as readers:
         images = list(readers.map(read, paths))

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, fields, replace
 
 from eigentilt.vision import Evaluation
-from eigentilt.vision.attacks.outcome import Facts
+from eigentilt.vision.attacks.common.outcome import Facts
 
 FORMAT = {"format": "eigentilt-evaluation", "version": 2}
 

@@ -18,10 +18,10 @@ from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.evaluation_results import FORMAT, results_json, scores_csv
 from eigentilt.io.images import attacked_file, file_preprocessing, read_image
 from eigentilt.vision import Classifier, Evaluation
-from eigentilt.vision.attacks.outcome import Facts, Outcome
+from eigentilt.vision.attacks.common.outcome import Facts, Outcome
 from eigentilt.vision.copies import digest
-from eigentilt.vision.evaluation.photographs import Photograph
-from eigentilt.vision.evaluation.store import Attempt, Store
+from eigentilt.vision.evaluation.examples import Example
+from eigentilt.vision.evaluation.store import Attempt, EvaluationStore
 from eigentilt.vision.networks.identity import Identity
 from eigentilt.vision.preprocessing.uncropping import require_saveable
 
@@ -32,7 +32,7 @@ METHODS_VERSION = 2
 _IDENTITY = TypeAdapter(Identity)
 
 
-class EvaluationFolder(Store):
+class EvaluationFolder(EvaluationStore):
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         is_ours = (self.folder / WORK).is_file()
@@ -77,7 +77,7 @@ class EvaluationFolder(Store):
             return None  # a lost image is made again, and so is an edited one
         return Attempt(facts, image, entry["file"]) if digest(image) == entry["digest"] else None
 
-    def keep_attempt(self, key: str, attack: str, source: Photograph, outcome: Outcome) -> Attempt:
+    def keep_attempt(self, key: str, attack: str, source: Example, outcome: Outcome) -> Attempt:
         outcome, png = attacked_file(self._model, source.image, source.surroundings, outcome)
         entry: dict[str, object] = {"facts": asdict(outcome.facts())}
         attempt, key = super().keep_attempt(key, attack, source, outcome), self._attempts + key

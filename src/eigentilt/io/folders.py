@@ -13,8 +13,8 @@ from eigentilt.io.walking import files_below
 
 register_heif_opener()
 
-# Pictures that are not read. They get an error, and are not passed over as other files are.
-UNREADABLE_PICTURES = (".jxl", ".svg", ".eps", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
+# Images that are not read. They get an error, and are not passed over as other files are.
+UNREADABLE_IMAGES = (".jxl", ".svg", ".eps", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
         if not path.is_dir():
             images.setdefault(path.absolute(), ImageFile(path, Path(path.name)))
             continue
-        inside = {file: _is_picture(file) for file in files_below(path)}
+        inside = {file: _is_image(file) for file in files_below(path)}
         if not any(inside.values()):
             raise InputError(f"{path}: the folder has no images.")
-        for file, is_picture in inside.items():
-            if is_picture:
+        for file, is_image in inside.items():
+            if is_image:
                 images.setdefault(file.absolute(), ImageFile(file, file.relative_to(path)))
             else:
                 others.append(file)
@@ -54,10 +54,10 @@ def find_images(paths: Sequence[Path]) -> tuple[list[ImageFile], list[Path]]:
     return list(images.values()), others
 
 
-def _is_picture(file: Path) -> bool:
+def _is_image(file: Path) -> bool:
     """By its name or by its contents, since renaming an upload must not get it past the screening."""
     suffix = file.suffix.lower()
-    by_name = suffix in UNREADABLE_PICTURES or Image.registered_extensions().get(suffix) in readable_formats()
+    by_name = suffix in UNREADABLE_IMAGES or Image.registered_extensions().get(suffix) in readable_formats()
     if by_name and not file.name.startswith("._"):  # macOS keeps other data under such names
         return True
     if not file.is_file():

@@ -14,10 +14,10 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.folders import find_images, readable_formats
 from eigentilt.vision import Classifier, Preprocessing
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import Outcome, judge
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import Outcome, judge
 from eigentilt.vision.networks.classifier import preprocessing_of
-from eigentilt.vision.preprocessing import as_picture
+from eigentilt.vision.preprocessing import as_pil_image
 from eigentilt.vision.preprocessing.readings import as_shown
 from eigentilt.vision.preprocessing.uncropping import uncropped
 
@@ -28,11 +28,11 @@ _RAISING_THE_LIMIT = Lock()
 
 Pixels = TypeVar("Pixels")
 Prepare = Callable[[Image.Image, Preprocessing], Pixels]
-"""What is made of an open picture: `shown_pixels`, `Readings.of` or `Cropped.of`."""
+"""What is made of an open image: `shown_pixels`, `Readings.of` or `Cropped.of`."""
 
 
 class TooLargeError(InputError):
-    """A picture is past the pixel limit."""
+    """An image is past the pixel limit."""
 
 
 def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
@@ -45,9 +45,9 @@ def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> 
     return torch.stack([read_image(file.path, preprocessing_of(model)) for file in files])
 
 
-def shown_pixels(picture: Image.Image, preprocessing: Preprocessing) -> Tensor:
+def shown_pixels(pil_image: Image.Image, preprocessing: Preprocessing) -> Tensor:
     """C × H × W in [0, 1]."""
-    return preprocessing(as_shown(picture, preprocessing))
+    return preprocessing(as_shown(pil_image, preprocessing))
 
 
 def read_image(
@@ -77,10 +77,10 @@ def decode_image(
 ) -> Pixels:
     """Every refusal is an `InputError` that starts with `name`."""
     try:
-        with _opened(file) as picture:
-            if picture.width * picture.height > max_pixels or max(picture.size) > MAX_SIDE:
+        with _opened(file) as pil_image:
+            if pil_image.width * pil_image.height > max_pixels or max(pil_image.size) > MAX_SIDE:
                 raise TooLargeError  # from the header, before memory is taken
-            return prepare(picture, preprocessing)
+            return prepare(pil_image, preprocessing)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: it is not an image in a format that Pillow reads.") from error
     except (TooLargeError, Image.DecompressionBombError) as error:
@@ -106,8 +106,10 @@ def write_png(path: Path, image: Tensor, model: Classifier | None = None) -> Non
     --------
     >>> write_png(Path("attacked.png"), outcome.image, model)  # doctest: +SKIP
     """
-    picture = uncropped(image, model.preprocessing) if model and model.preprocessing else as_picture(image)
-    write_whole(path, _png(picture))
+    pil_image = (
+        uncropped(image, model.preprocessing) if model and model.preprocessing else as_pil_image(image)
+    )
+    write_whole(path, _png(pil_image))
 
 
 def attacked_file(
@@ -120,8 +122,8 @@ def attacked_file(
     file = _png(uncropped(outcome.image, preprocessing, surroundings))
     seen: Tensor = decode_image(io.BytesIO(file), preprocessing, name="An attacked file")
     if not seen.equal(outcome.image.cpu()):
-        goal = Goal(torch.tensor([outcome.original_label]), torch.tensor([outcome.label]))
-        (outcome,) = judge(model, original[None].cpu(), seen[None], goal, rounded=False)
+        criterion = Criterion(torch.tensor([outcome.original_label]), torch.tensor([outcome.label]))
+        (outcome,) = judge(model, original[None].cpu(), seen[None], criterion, rounded=False)
     return outcome, file if outcome.success else None
 
 
@@ -131,9 +133,9 @@ def file_preprocessing(model: Classifier, image_shape: Sequence[int]) -> Preproc
     return model.preprocessing or Preprocessing((height, width), channels=1 if channels == 1 else 3)
 
 
-def _png(picture: Image.Image) -> bytes:
-    picture.info = {}  # none of its source's tags, so that every loader reads it alike
-    picture.save(encoded := io.BytesIO(), "PNG", compress_level=1)
+def _png(pil_image: Image.Image) -> bytes:
+    pil_image.info = {}  # none of its source's tags, so that every loader reads it alike
+    pil_image.save(encoded := io.BytesIO(), "PNG", compress_level=1)
     return encoded.getvalue()
 
 

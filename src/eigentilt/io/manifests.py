@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.folders import ImageFile
 from eigentilt.vision import Classifier
-from eigentilt.vision.attacks.outcome import Facts
+from eigentilt.vision.attacks.common.outcome import Facts
 from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.preprocessing.uncropping import require_saveable
 

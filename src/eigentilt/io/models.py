@@ -162,7 +162,7 @@ def _implied(own: Preprocessing, stated: Mapping[str, Any], mean: tuple[float, .
     """The steps that have to follow the stated ones."""
     implied: dict[str, Any] = {}
     size, crop = stated.get("size", own.size), stated.get("crop")
-    if size != own.size:  # the crop keeps its share of the picture
+    if size != own.size:  # the crop keeps its share of the image
         height, width = (
             new * whole // old for new, whole, old in zip(size, own.target, own.size, strict=True)
         )

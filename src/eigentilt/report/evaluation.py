@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.metrics import roc_curve
 
-from eigentilt.report import estimates
 from eigentilt.report.page import chart, colour, figure_uri, render
 from eigentilt.vision import Evaluation
+from eigentilt.vision.evaluation import wording
 from eigentilt.vision.evaluation.suite import CLEAN
 
 
@@ -14,7 +14,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
     curves = {
         name: _roc_curves(evaluation, name) for name, each in evaluation.attacks.items() if each.n_scored
     }
-    return render("evaluation.html", evaluation=evaluation, curves=curves, estimates=estimates)
+    return render("evaluation.html", evaluation=evaluation, curves=curves, wording=wording)
 
 
 def _roc_curves(evaluation: Evaluation, attack: str) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from eigentilt.report.images import image_uri
 from eigentilt.report.page import chart, colour, figure_uri, render
-from eigentilt.report.pictures import picture_uri
 from eigentilt.vision import Classifier, KPCurve, KPPoint, reconstruct_rows
 
 CLASSES_DRAWN = 4
@@ -16,7 +16,7 @@ SHARES_OF_RANKS = (0.01, 0.03, 0.1, 0.3)
 @dataclass(frozen=True)
 class Reconstruction:
     rank: int
-    picture: str
+    uri: str
     label: str
     probability: float
 
@@ -40,9 +40,9 @@ def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Pan
     for rank in sorted(
         {max(round(share * full_rank), 1) for share in SHARES_OF_RANKS} | {point.k, full_rank}
     ):
-        picture = picture_uri(reconstruct_rows(image[None], rank)[0])
+        uri = image_uri(reconstruct_rows(image[None], rank)[0])
         probability, label = probabilities[rank].max(dim=0)
-        reconstructions.append(Reconstruction(rank, picture, model.described(int(label)), float(probability)))
+        reconstructions.append(Reconstruction(rank, uri, model.described(int(label)), float(probability)))
 
     likeliest = probabilities.sum(dim=0).argsort(descending=True).tolist()
     classes = list(dict.fromkeys([point.label, point.label_at_k, *likeliest]))[:CLASSES_DRAWN]

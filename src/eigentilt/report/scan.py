@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from eigentilt.errors import InputError
+from eigentilt.report.images import image_uri
 from eigentilt.report.page import render
-from eigentilt.report.pictures import picture_uri
-from eigentilt.report.preprocessing import preprocessing_line
 from eigentilt.vision import Classifier, Detector, Verdict
 from eigentilt.vision.detection.views import witness_logits
+from eigentilt.vision.networks.wording import preprocessing_line
 
-# Pictures take some 60 kB an image, so past these counts a verdict gets a line in a table.
+# Images take some 60 kB an image, so past these counts a verdict gets a line in a table.
 MOST_FLAGGED, MOST_PASSED = 500, 24
 
 
 @dataclass(frozen=True)
 class Figure:
     title: str
-    picture: str
+    shown: str
     answers: dict[str, str]
     """By who gave them."""
 
@@ -63,10 +63,10 @@ def _figures(detector: Detector, image: Tensor) -> list[Figure]:
     answers = {"Model": _answer(model, logits)}
     if detector.witness:
         answers["Witness"] = _answer(model, witness_logits(detector.witness, image[None], logits.shape[1]))
-    figures.append(Figure("As screened", picture_uri(image), answers))
-    for title, picture in detector.calibration.scorer.pictures(image).items():
-        answer = _answer(model, model.rough_logits(picture[None]))
-        figures.append(Figure(title, picture_uri(picture), {"Model": answer}))
+    figures.append(Figure("As screened", image_uri(image), answers))
+    for title, shown in detector.calibration.scorer.reconstructions(image).items():
+        answer = _answer(model, model.rough_logits(shown[None]))
+        figures.append(Figure(title, image_uri(shown), {"Model": answer}))
     return figures
 
 

@@ -12,7 +12,7 @@ from eigentilt.io.images import MAX_PIXELS, TooLargeError, decode_image
 from eigentilt.vision import Preprocessing
 from eigentilt.vision.preprocessing.readings import Readings
 
-THREADS = 2  # a small file can hold a huge picture, so their number bounds the memory
+THREADS = 2  # a small file can hold a huge image, so their number bounds the memory
 
 
 class Decoder:

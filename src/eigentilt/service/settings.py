@@ -15,7 +15,7 @@ class Settings:
     max_upload_mb: float = 64
     """The largest request body, in millions of bytes."""
     max_pixels: int | None = None
-    """A limit for each picture below that of `scan`, to save memory."""
+    """A limit for each image below that of `scan`, to save memory."""
     queue_size: int = 64
     """How many requests may be under way at once. Further ones get 503."""
     timeout: float = 60

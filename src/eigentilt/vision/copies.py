@@ -1,4 +1,4 @@
-"""Recognise a picture again: exactly by its digest, and re-saved, resized or attacked by its sketch."""
+"""Recognise an image again: exactly by its digest, and re-saved, resized or attacked by its sketch."""
 
 import hashlib
 from collections.abc import Container
@@ -12,7 +12,7 @@ from torch.nn import functional
 SKETCH_SIZE = 32
 # Each pair is a limit on the distance between sketches, and one as a share of the typical distance.
 # The second spares sets that are all alike, such as a fixed camera's.
-SAME_PICTURE = (2 / 255, 0.05)
+SAME_IMAGE = (2 / 255, 0.05)
 SAME_SOURCE = (6 / 255, 0.1)
 ENOUGH_TO_STAND_OUT = 8
 
@@ -22,18 +22,18 @@ def digest(image: Tensor) -> str:
 
 
 def sketch(image: Tensor) -> Tensor:
-    """Too few numbers to show a picture. Two sketches are about as far apart as its thumbnails, in RMS."""
+    """Too few numbers to show an image. Two sketches are about as far apart as its thumbnails, in RMS."""
     thumbnail = functional.adaptive_avg_pool2d(image.cpu(), 16).flatten().double()
     return (_projection(len(thumbnail)) @ thumbnail).float()
 
 
 def distinct(sketches: Tensor) -> list[int]:
-    """The position of the first copy of each picture. Copies would overstate a sample's size."""
-    return _first_copies(sketches.double(), _limit(sketches, *SAME_PICTURE))
+    """The position of the first copy of each image. Copies would overstate a sample's size."""
+    return _first_copies(sketches.double(), _limit(sketches, *SAME_IMAGE))
 
 
 class Sources:
-    """Pictures that others may have been made from."""
+    """Images that others may have been made from."""
 
     def __init__(self, sketches: Tensor) -> None:
         self._sketches, self._limit = sketches, _limit(sketches, *SAME_SOURCE)
@@ -57,7 +57,7 @@ def _projection(values: int) -> Tensor:
 
 def _limit(sketches: Tensor, most: float, share_of_typical: float) -> float:
     points = sketches[:1024].double()
-    apart = points[_first_copies(points, SAME_PICTURE[0])][:256]
+    apart = points[_first_copies(points, SAME_IMAGE[0])][:256]
     pairs = torch.pdist(apart if len(apart) > 1 else points[:256])
     return min(most, share_of_typical * float(pairs.median()) + 1e-6) if len(pairs) else most
 

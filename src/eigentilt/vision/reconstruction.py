@@ -61,7 +61,7 @@ def _overlaps(length: int, size: int, stride: int) -> Tensor:
 class _Projection(torch.autograd.Function):
     """Columns, projected onto the leading eigenvectors of the rows' Gram matrix.
 
-    The gradient of `eigh` itself divides by every gap, and flat regions of a picture make many of them
+    The gradient of `eigh` itself divides by every gap, and flat regions of an image make many of them
     zero. The projector's needs only the gaps across the cut.
     """
 
@@ -86,7 +86,7 @@ class _Projection(torch.autograd.Function):
 
 
 def _eigenpairs(gram: Tensor) -> tuple[Tensor, Tensor]:
-    """For a blank picture with a speck on it, float32 underflows: the solver fails, or gives NaN."""
+    """For a blank image with a speck on it, float32 underflows: the solver fails, or gives NaN."""
     with suppress(RuntimeError):
         values, vectors = torch.linalg.eigh(gram)
         if vectors.isfinite().all():

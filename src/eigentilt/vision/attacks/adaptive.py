@@ -8,16 +8,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.balls import LinfBall
-from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.levels import per_image, to_levels
-from eigentilt.vision.attacks.outcome import Outcome
-from eigentilt.vision.attacks.tangent import require_gradients
+from eigentilt.vision.attacks.common.balls import LinfBall
+from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.levels import per_image, to_levels
+from eigentilt.vision.attacks.common.outcome import Outcome
+from eigentilt.vision.attacks.common.tangent import require_gradients
 from eigentilt.vision.detection.detector import Detector
-from eigentilt.vision.detection.probe_score import ProbeScorer
 from eigentilt.vision.detection.views import Views, shown_to, witness_logits
 from eigentilt.vision.networks.classifier import Classifier, ready
+from eigentilt.vision.scorers.probes import ProbeScorer
 from eigentilt.vision.tensors import margins, without_labels
 
 STEPS = 30
@@ -25,7 +25,7 @@ MOMENTUM = 0.8
 SOFTNESS = 0.3
 LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too
 TRANSFER = 0.4  # the share of the change in a stand-in's logits that a private witness is expected to follow
-LEAST_JITTER, MOST_JITTER = 0.1, 0.3  # of the picture's side
+LEAST_JITTER, MOST_JITTER = 0.1, 0.3  # of the image's side
 URGENCY = 30
 FIRST_STEP = 0.5
 
@@ -55,7 +55,7 @@ def adaptive(
     # With the real score in hand, there is nothing to gain below that of a typical clean image.
     enough = clean_scores[len(clean_scores) // 2] if stand_in is None else -math.inf
 
-    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+    def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
         batch = detector.admitted(batch)
         if witness:
             require_gradients(witness, shown_to(witness, batch[:1])[0])
@@ -63,8 +63,8 @@ def adaptive(
         # A larger budget fits a stand-in's quirks more easily, so it is shown wider zooms.
         jitter = min(LEAST_JITTER * max(budget / LinfBall.DEFAULT_BUDGET, 1) ** 0.5, MOST_JITTER)
         start = Views.of(scorer.probe, model, witness, batch)
-        labels = goal.labels.to(batch.device)
-        targets = _easiest(start, labels) if goal.targets is None else goal.targets.to(labels)
+        labels = criterion.labels.to(batch.device)
+        targets = _easiest(start, labels) if criterion.targets is None else criterion.targets.to(labels)
 
         def views(attempts: Tensor, rows: Tensor) -> Views:
             if stand_in is None or start.witness is None:
@@ -93,7 +93,7 @@ def adaptive(
             sizes = per_image(gradient.abs().mean(dim=(1, 2, 3)).clamp(min=1e-30))
             velocity[rows] = MOMENTUM * velocity[rows] + gradient / sizes
             attempts = ball.project(attempts - FIRST_STEP * budget * (1 - step / steps) * velocity.sign())
-        return best.to(goal.labels.device)
+        return best.to(criterion.labels.device)
 
     return in_batches(search, detector.model, images, target)
 

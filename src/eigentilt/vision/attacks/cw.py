@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.boundary import Walk
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import Outcome
-from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.common.boundary import Walk
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import Outcome
+from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 CANDIDATES = 4
@@ -40,13 +40,13 @@ def cw(
     if not 0 <= confidence < math.inf:
         raise InputError(f"The confidence is a lead in logits, 0 or more, not {confidence:g}.")
 
-    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
-        walk, rows = Walk(model, batch, goal, CANDIDATES, rounded), torch.arange(len(batch))
-        pictures = walk.pictures()
+    def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
+        walk, rows = Walk(model, batch, criterion, CANDIDATES, rounded), torch.arange(len(batch))
+        attempts = walk.attempts()
         for done in range(steps):
-            tangent = Tangent(model, pictures)
+            tangent = Tangent(model, attempts)
             walk.changes *= 1 - FIRST_SHRINKAGE * (1 + math.cos(math.pi * done / steps)) / 2
-            pictures = walk.step(rows, pictures, tangent, goal.shortfall(tangent.logits))
+            attempts = walk.step(rows, attempts, tangent, criterion.shortfall(tangent.logits))
         return walk.cross(FINISHING_STEPS, overshoot=0)
 
     return in_batches(search, model, images, target, confidence, rounded)

@@ -3,10 +3,10 @@
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.batches import in_batches, require_steps
-from eigentilt.vision.attacks.boundary import Walk
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import Outcome
+from eigentilt.vision.attacks.common.batches import in_batches, require_steps
+from eigentilt.vision.attacks.common.boundary import Walk
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.networks.classifier import Classifier
 
 OVERSHOOT = 0.02
@@ -23,7 +23,7 @@ def deepfool(
     if candidates < 1:
         raise InputError(f"DeepFool needs at least one candidate class, not {candidates}.")
 
-    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
-        return Walk(model, batch, goal, candidates, rounded).cross(steps, OVERSHOOT)
+    def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
+        return Walk(model, batch, criterion, candidates, rounded).cross(steps, OVERSHOOT)
 
     return in_batches(search, model, images, rounded=rounded)

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.levels import LEVELS, levels_within, to_levels
-from eigentilt.vision.attacks.outcome import Outcome
-from eigentilt.vision.attacks.pursuit import pursue
-from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.levels import LEVELS, levels_within, to_levels
+from eigentilt.vision.attacks.common.loop import attack_loop
+from eigentilt.vision.attacks.common.outcome import Outcome
+from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 SHARE_OF_SHORTFALL = 0.5  # that a step aims at, since saliencies go stale as pixels change
@@ -36,25 +36,25 @@ def jsma(
     if not 1 / LEVELS - 1e-7 <= theta <= 1:
         raise InputError(f"theta must lie between 1/255 and 1, not {theta:g}.")
 
-    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+    def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
         originals = to_levels(batch)
         allowed = int(budget * batch[0, 0].numel() + 1e-9)
         if not allowed:
             raise InputError(f"A budget of {budget:g} is less than one pixel of these images.")
 
-        def step(rows: Tensor, pictures: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
-            gradient = tangent.gradient(goal[rows].log_odds)
-            low, high = levels_within(pictures, theta)
-            change = pictures - originals[rows]
+        def step(rows: Tensor, attempts: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
+            gradient = tangent.gradient(criterion[rows].log_odds)
+            low, high = levels_within(attempts, theta)
+            change = attempts - originals[rows]
             # A value never turns back, or steps could undo each other for ever.
             rises, falls = (gradient > 0) & (change >= 0), (gradient < 0) & (change <= 0)
-            moved = high.where(rises, low.where(falls, pictures))
-            gains = ((moved - pictures) * gradient).sum(dim=1)
+            moved = high.where(rises, low.where(falls, attempts))
+            gains = ((moved - attempts) * gradient).sum(dim=1)
             changed = (change != 0).any(dim=1)
             chosen = _most_salient(gains.flatten(1), changed.flatten(1), wanted, allowed)
-            return moved.where(chosen.view_as(gains)[:, None], pictures)
+            return moved.where(chosen.view_as(gains)[:, None], attempts)
 
-        return pursue(model, goal, originals, step, steps)
+        return attack_loop(model, criterion, originals, step, steps)
 
     return in_batches(search, model, images, target)
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.balls import L2Ball, LinfBall
-from eigentilt.vision.attacks.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import Outcome
-from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.attacks.common.balls import L2Ball, LinfBall
+from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import Outcome
+from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 BALLS: dict[str, type[LinfBall | L2Ball]] = {"linf": LinfBall, "l2": L2Ball}
@@ -32,13 +32,13 @@ def pgd(
         raise InputError(f'The norm must be "linf" or "l2", not {norm!r}.')
     radius = BALLS[norm].DEFAULT_BUDGET if budget is None else budget
 
-    def search(model: Classifier, batch: Tensor, goal: Goal) -> Tensor:
+    def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
         ball = BALLS[norm](batch, radius)
         # One start for all images, so that a result does not depend on its place in the batch.
         noise = torch.rand(batch[:1].shape, generator=torch.Generator().manual_seed(seed % 2**63)) * 2 - 1
         attempts = ball.project(batch + radius * (ball.unit(noise) * noise.abs()).to(batch))
         for _ in range(steps):
-            direction = ball.unit(Tangent(model, attempts).gradient(goal.log_odds))
+            direction = ball.unit(Tangent(model, attempts).gradient(criterion.log_odds))
             attempts = ball.project(attempts + 2.5 * radius / steps * direction)
         return ball.rounded(attempts)
 

@@ -9,10 +9,10 @@ from eigentilt.errors import ModelError
 from eigentilt.vision.detection.clean_sample import CleanSample, Images
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.detection.probe import Probe
-from eigentilt.vision.detection.probe_score import ProbeScorer, looks
 from eigentilt.vision.detection.tails import Tail
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.networks.identity import fixed_pattern
+from eigentilt.vision.scorers.probes import ProbeScorer, looks
 
 LEAST_AGREEMENT = 0.25  # of the way from guessing to always agreeing
 
@@ -42,7 +42,7 @@ def calibrate(
     if witness:
         classes = model.logits(fixed_pattern(clean.shape)).shape[1]
         _require_agreement(witness, clean.every, classes)
-    tails = tuple(map(Tail.fit, torch.stack(clean.fitted).T))
+    tails = tuple(map(Tail.fit, torch.stack(clean.training).T))
     scorer = ProbeScorer("probes", Probe.for_shape(clean.shape), tails)
     return clean.detector(scorer, lambda each: float(scorer.score(each[None])), description, witness=witness)
 
@@ -55,7 +55,7 @@ def _require_same_order(model: Classifier, witness: Classifier) -> None:
 
 def _require_agreement(witness: Classifier, signals: list[Tensor], classes: int) -> None:
     """A wrong setting would give a detector that catches little, and no sign of why."""
-    agreement, guessing = fmean(float(doubt) <= 0 for *_, doubt in signals), 1 / classes
+    agreement, guessing = fmean(float(tolerance) <= 0 for *_, tolerance in signals), 1 / classes
     if agreement < guessing + LEAST_AGREEMENT * (1 - guessing):
         raise ModelError(
             f'The witness "{witness.name}" agrees with the model on {agreement:.0%} of the clean images, '

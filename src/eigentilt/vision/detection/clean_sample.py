@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from eigentilt.errors import InputError
 from eigentilt.vision.copies import digest, distinct, sketch
-from eigentilt.vision.detection.conformal import LEAST_IMAGES, count_fitted
+from eigentilt.vision.detection.conformal import LEAST_IMAGES, training_size
 from eigentilt.vision.detection.detector import Calibration, Detector, Scorer
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier, preprocessing_of
@@ -26,7 +26,7 @@ BATCH_SIZE = 16
 
 
 def each_image(images: Images, model: Classifier) -> Iterator[list[Tensor]]:
-    """Of one tensor, of batches or of pictures: each image's upright readings, the usual one first."""
+    """Of one tensor, of batches or of images: each image's upright readings, the usual one first."""
     for item in [images] if hasattr(images, "shape") else images:
         if isinstance(item, Image.Image):
             item = Readings.of(item, preprocessing_of(model))
@@ -82,9 +82,9 @@ class CleanSample(Generic[Kept]):
                 f"Calibration needs at least {LEAST_IMAGES} distinct images, and 28 for a false-alarm rate "
                 f"of 5%, but got {len(places)}."
             )
-        kept, cut = [shuffled[place] for place in places], count_fitted(len(places))
-        self.every, self._ranked = [each.upright[0] for each in kept], kept[cut:]
-        self.fitted = self.every[:cut]
+        kept, cut = [shuffled[place] for place in places], training_size(len(places))
+        self.every, self._calibration = [each.upright[0] for each in kept], kept[cut:]
+        self.training = self.every[:cut]
         self.sketches = torch.stack([each.sketch for each in kept])
 
     def detector(
@@ -96,8 +96,8 @@ class CleanSample(Generic[Kept]):
         witness: Classifier | None = None,
     ) -> Detector:
         """`score` ranks what was kept, and `also_seen` are the sketches of others that the scorer saw."""
-        scores = [max(map(score, each.upright)) for each in self._ranked]
-        turned = [max(map(score, each.upright + each.turned)) for each in self._ranked if self._may_turn]
+        scores = [max(map(score, each.upright)) for each in self._calibration]
+        turned = [max(map(score, each.upright + each.turned)) for each in self._calibration if self._may_turn]
         second = witness.identity(shape_for(witness, self.shape)) if witness else None
         calibration = Calibration(
             description=description,

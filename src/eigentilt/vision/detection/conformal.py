@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 LEAST_IMAGES = 6
 
 
-def count_fitted(n_images: int) -> int:
+def training_size(n_images: int) -> int:
     """How many of the clean images fit the signals. The others are ranked."""
     return n_images // 3
 
@@ -20,9 +20,9 @@ def p_value(score: float, sorted_clean_scores: Sequence[float], tries: int = 1) 
     Bonferroni's correction spares a score above all the clean ones. A small calibration could otherwise
     flag no file that has one transparent pixel.
     """
-    ranked = len(sorted_clean_scores)
-    as_high = ranked - bisect_left(sorted_clean_scores, score)
-    return min((tries * (1 + as_high) if as_high else 1) / (ranked + 1), 1.0)
+    n_scores = len(sorted_clean_scores)
+    as_high = n_scores - bisect_left(sorted_clean_scores, score)
+    return min((tries * (1 + as_high) if as_high else 1) / (n_scores + 1), 1.0)
 
 
 def require_share(rate: float) -> None:
@@ -35,7 +35,7 @@ def check_rate(rate: float, n_images: int) -> None:
     require_share(rate)
 
     def allows(count: int) -> bool:
-        return count >= LEAST_IMAGES and 1 / (count - count_fitted(count) + 1) <= rate
+        return count >= LEAST_IMAGES and 1 / (count - training_size(count) + 1) <= rate
 
     if not allows(n_images):
         needed = bisect_left(range(math.ceil(2 / rate) + LEAST_IMAGES), True, key=allows)
@@ -45,10 +45,10 @@ def check_rate(rate: float, n_images: int) -> None:
         )
 
 
-def rate_interval(rate: float, ranked: int) -> tuple[float, float]:
+def rate_interval(rate: float, n_scores: int) -> tuple[float, float]:
     """Where the true false-alarm rate of 95% of such calibrations lies. It follows a beta distribution."""
     from scipy.special import betaincinv  # slow to import, and scanning does not need it
 
-    flagging = sum(place / (ranked + 1) <= rate for place in range(1, ranked + 1))
-    low, high = betaincinv(flagging, ranked + 1 - flagging, [0.025, 0.975])
+    flagging = sum(place / (n_scores + 1) <= rate for place in range(1, n_scores + 1))
+    low, high = betaincinv(flagging, n_scores + 1 - flagging, [0.025, 0.975])
     return float(low), float(high)

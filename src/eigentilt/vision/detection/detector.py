@@ -11,15 +11,15 @@ from torch import Tensor
 from eigentilt.errors import InputError, ModelError
 from eigentilt.vision.copies import SKETCH_SIZE, Sources
 from eigentilt.vision.detection import conformal
-from eigentilt.vision.detection.kp_score import KPScorer
 from eigentilt.vision.detection.matching import require_same, with_outputs_of, with_steps_of
-from eigentilt.vision.detection.probe_score import ProbeScorer
 from eigentilt.vision.detection.verdict import Scored, Verdict
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier, preprocessing_of, ready
 from eigentilt.vision.networks.identity import Identity
 from eigentilt.vision.preprocessing import require_input_size
 from eigentilt.vision.preprocessing.readings import Readings
+from eigentilt.vision.scorers.kp import KPScorer
+from eigentilt.vision.scorers.probes import ProbeScorer
 from eigentilt.vision.tensors import as_images
 
 Scorer = ProbeScorer | KPScorer
@@ -43,17 +43,19 @@ class Calibration:
     """Of every image that it has seen, in little-endian float32, so that an evaluation can leave them out."""
     turned_scores: tuple[float, ...] = field(default=(), repr=False)
     """For files that are read with and without a rotation: each of those images' higher score, upright or
-    on its side, rising. A model is less sure of such a picture, so `scores` would raise false alarms."""
+    on its side, rising. A model is less sure of such an image, so `scores` would raise false alarms."""
 
     def __post_init__(self) -> None:
         require_input_size(self.image_shape[1:])
         if self.image_shape[0] not in (1, 3):
             raise InputError(f"Images have 1 or 3 channels, not {self.image_shape[0]}.")
-        ranked = self.n_images - conformal.count_fitted(self.n_images)
+        n_scores = self.n_images - conformal.training_size(self.n_images)
         may_turn = self.model.preprocessing is not None and self.model.preprocessing.exif_rotation is None
         for scores in (self.scores, self.turned_scores) if may_turn else (self.scores,):
-            if len(scores) != ranked or list(scores) != sorted(scores):
-                raise InputError(f"A calibration on {self.n_images} images must have {ranked} rising scores.")
+            if len(scores) != n_scores or list(scores) != sorted(scores):
+                raise InputError(
+                    f"A calibration on {self.n_images} images must have {n_scores} rising scores."
+                )
         if len(self.sketches) % (4 * SKETCH_SIZE) or len(self.sketches) < 4 * SKETCH_SIZE * self.n_images:
             raise InputError(f"A calibration on {self.n_images} images must have a sketch of each.")
         if self.scorer.needs_witness != (self.witness is not None):
@@ -111,7 +113,7 @@ class Detector:
         Parameters
         ----------
         images
-            The model's own pixels, as one tensor. Or pictures as `PIL.Image.open` gives them, which are
+            The model's own pixels, as one tensor. Or images as `PIL.Image.open` gives them, which are
             pre-processed as files are, and pass only if every usual reading of them does.
         false_alarm_rate
             The share of clean images that may be flagged.
@@ -160,12 +162,12 @@ class Detector:
         self._require_same_networks()
         return batch.to(self.model.device)
 
-    def _readings_of(self, picture: object) -> Readings:
-        if not isinstance(picture, Image.Image):
+    def _readings_of(self, pil_image: object) -> Readings:
+        if not isinstance(pil_image, Image.Image):
             raise InputError(
-                f"Images must be one tensor or PIL images, not several of {type(picture).__name__}."
+                f"Images must be one tensor or PIL images, not several of {type(pil_image).__name__}."
             )
-        return Readings.of(picture, preprocessing_of(self.model))
+        return Readings.of(pil_image, preprocessing_of(self.model))
 
     def _require_same_networks(self) -> None:
         calibration = self.calibration

@@ -9,9 +9,9 @@ from eigentilt.vision import attacks
 from eigentilt.vision.copies import Sources, sketch
 from eigentilt.vision.detection.clean_sample import CleanSample, Images, each_image, require_shape
 from eigentilt.vision.detection.detector import Detector
-from eigentilt.vision.detection.kp_score import Features, KPScorer, kp_features
 from eigentilt.vision.networks.classifier import Classifier, ready
-from eigentilt.vision.progress import Progress, unwatched
+from eigentilt.vision.progress import Progress, no_progress
+from eigentilt.vision.scorers.kp import Features, KPScorer, kp_features
 
 PAPERS_ATTACKS = (attacks.deepfool, attacks.cw, attacks.jsma)
 LEAST_ATTACKED = 2
@@ -23,7 +23,7 @@ def train_kp_detector(
     attacked_images: Images | None = None,
     *,
     description: str = "the user's own images",
-    progress: Progress = unwatched,
+    progress: Progress = no_progress,
 ) -> Detector:
     """AdaBoost on (k ÷ height, p). A third of the clean images train it, and the others set its p-values.
 
@@ -40,21 +40,21 @@ def train_kp_detector(
     sources, attacked, unknown = Sources(clean.sketches), [], []
     if attacked_images is None:
         attacked_images = _attacked(
-            model, [image for image, _ in clean.fitted if image is not None], progress
+            model, [image for image, _ in clean.training if image is not None], progress
         )
     for image, *_ in each_image(attacked_images, model):
         require_shape(image, clean.shape)
         source = sources.of(sketch(image))
         if source is None:
             unknown.append(sketch(image))
-        if source is None or source < len(clean.fitted):
+        if source is None or source < len(clean.training):
             attacked.append(kp_features(model, image.to(model.device)))
     if len(attacked) < LEAST_ATTACKED:
         raise InputError(
             f"Training needs at least {LEAST_ATTACKED} attacked images, and has {len(attacked)}. Those made "
             "from the two thirds of the clean images that set the p-values do not count."
         )
-    scorer = KPScorer.fit([features for _, features in clean.fitted], attacked)
+    scorer = KPScorer.fit([features for _, features in clean.training], attacked)
     return clean.detector(scorer, lambda kept: scorer.score(kept[1]), description, unknown)
 
 

@@ -11,7 +11,7 @@ from eigentilt.vision.reconstruction import reconstruct_patches
 
 @dataclass(frozen=True)
 class Probe:
-    """What the leading components leave over is not dropped but negated, and the picture moves by a pixel.
+    """What the leading components leave over is not dropped but negated, and the image moves by a pixel.
 
     Harmless noise is as harmless with either sign, so a clean image keeps its logits. The part of an attack
     that lies in the left-over now works against the rest, and the move misaligns that rest.

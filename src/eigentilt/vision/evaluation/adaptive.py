@@ -8,26 +8,26 @@ from eigentilt.errors import InputError, ModelError
 from eigentilt.vision.attacks import adaptive
 from eigentilt.vision.copies import digest
 from eigentilt.vision.detection.detector import Detector
-from eigentilt.vision.detection.probe_score import ProbeScorer
 from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.evaluation.attempts import attempts_on, chunks
-from eigentilt.vision.evaluation.photographs import Photograph
+from eigentilt.vision.evaluation.examples import Example
 from eigentilt.vision.evaluation.results import Record
-from eigentilt.vision.evaluation.scoring import Contender
-from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.scoring import NamedDetector
+from eigentilt.vision.evaluation.store import EvaluationStore
 from eigentilt.vision.evaluation.suite import Attack
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.networks.loading import stand_in_for
+from eigentilt.vision.scorers.probes import ProbeScorer
 
 SAMPLE = 24
 ATTACK = Attack("adaptive")
 
 
 @dataclass(frozen=True)
-class Siege:
+class AdaptiveAttack:
     """The adaptive attack on one detector. With a stand-in, the attacker lacks the witness."""
 
-    rival: Contender
+    named: NamedDetector
     detector: Detector
     stand_in: Classifier | None
 
@@ -35,21 +35,21 @@ class Siege:
     def setting(self) -> str:
         return "known" if self.stand_in is None else "private"
 
-    def rehearse(self, photograph: Photograph) -> None:
+    def dry_run(self, example: Example) -> None:
         """One step now, so that a network that can't be attacked does not stop the run at its very end."""
         try:
-            adaptive(self.detector, photograph.image[None], steps=1, stand_in=self.stand_in)
+            adaptive(self.detector, example.image[None], steps=1, stand_in=self.stand_in)
         except ModelError as error:
             raise ModelError(f"{error} To leave the adaptive attack out, pass --adaptive 0.") from error
 
-    def records(self, sample: list[Photograph], rate: float, store: Store) -> Iterator[Record]:
-        name, calibration = self.rival.name, self.detector.calibration
-        key = f"{ATTACK} {self.rival.key} {calibration.scores} {self._stand_in_facts()}"
+    def records(self, sample: list[Example], rate: float, store: EvaluationStore) -> Iterator[Record]:
+        name, calibration = self.named.name, self.detector.calibration
+        key = f"{ATTACK} {self.named.key} {calibration.scores} {self._stand_in_facts()}"
         attack = partial(ATTACK, self.detector, stand_in=self.stand_in)
         for chunk in chunks(sample):
             for record, image in attempts_on(*chunk, f"adaptive-{self.setting}", attack, key, store):
                 if image is not None:
-                    (record.scores[name],) = self.rival.scores([image], store)
+                    (record.scores[name],) = self.named.scores([image], store)
                     record.flagged[name] = calibration.p_value(record.scores[name]) <= rate
                 yield record
 
@@ -62,16 +62,20 @@ class Siege:
         return facts if lent.weights_sha256 else (*facts, lent.response)
 
 
-def sieges(rivals: Sequence[Contender], stand_in: Classifier | None) -> Iterator[Siege]:
-    if stand_in and not any(rival.detector and rival.detector.witness for rival in rivals):
+def adaptive_attacks(
+    competing: Sequence[NamedDetector], stand_in: Classifier | None
+) -> Iterator[AdaptiveAttack]:
+    if stand_in and not any(named.detector and named.detector.witness for named in competing):
         raise InputError("A stand-in takes the place of a witness, and no detector here has one.")
-    for rival in rivals:
-        if (detector := rival.detector) and isinstance(detector.calibration.scorer, ProbeScorer):
+    for named in competing:
+        if (detector := named.detector) and isinstance(detector.calibration.scorer, ProbeScorer):
             if detector.witness:
-                yield Siege(rival, detector, stand_in or stand_in_for(detector.witness, detector.model))
-            yield Siege(rival, detector, None)
+                yield AdaptiveAttack(
+                    named, detector, stand_in or stand_in_for(detector.witness, detector.model)
+                )
+            yield AdaptiveAttack(named, detector, None)
 
 
-def sample_of(photographs: list[Photograph], count: int) -> list[Photograph]:
+def sample_of(examples: list[Example], count: int) -> list[Example]:
     """Ordering by hash is a shuffle that a resumed run repeats."""
-    return sorted(photographs, key=lambda photograph: digest(photograph.image))[:count]
+    return sorted(examples, key=lambda example: digest(example.image))[:count]

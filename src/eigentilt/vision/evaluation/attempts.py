@@ -1,4 +1,4 @@
-"""Attacks on photographs, taken from the store where it has them."""
+"""Attacks on images, taken from the store where it has them."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -8,28 +8,28 @@ from torch import Tensor
 
 from eigentilt.vision.attacks import Outcome
 from eigentilt.vision.copies import digest
-from eigentilt.vision.evaluation.photographs import Photograph
+from eigentilt.vision.evaluation.examples import Example
 from eigentilt.vision.evaluation.results import Record
-from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.store import EvaluationStore
 
-CHUNK = 8  # photographs; an interruption loses at most one attack on these
+CHUNK = 8  # images; an interruption loses at most one attack on these
 
 Unscored = list[tuple[Record, Tensor | None]]
 
 
-def chunks(photographs: list[Photograph]) -> Iterator[tuple[list[Photograph], Tensor]]:
-    for start in range(0, len(photographs), CHUNK):
-        chunk = photographs[start : start + CHUNK]
-        yield chunk, torch.stack([photograph.image for photograph in chunk])
+def chunks(examples: list[Example]) -> Iterator[tuple[list[Example], Tensor]]:
+    for start in range(0, len(examples), CHUNK):
+        chunk = examples[start : start + CHUNK]
+        yield chunk, torch.stack([example.image for example in chunk])
 
 
 def attempts_on(
-    chunk: list[Photograph],
+    chunk: list[Example],
     images: Tensor,
     name: str,
     attack: Callable[[Tensor], list[Outcome]],
     settings: str,
-    store: Store,
+    store: EvaluationStore,
 ) -> Unscored:
     """`settings` must state all that the attack's result depends on, besides the model and the image."""
     keys = [hashlib.sha256(f"{settings} {digest(image)}".encode()).hexdigest() for image in images]

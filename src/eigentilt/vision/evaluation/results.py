@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from eigentilt.vision.attacks.outcome import Facts
+from eigentilt.vision.attacks.common.outcome import Facts
 from eigentilt.vision.evaluation.suite import Attack
 
 
@@ -24,7 +24,7 @@ class Record:
     kind: str
     """`clean`, `noise`, `jpeg`, or the attack's name."""
     source: str | None
-    """The photograph that it was made from, where that is known."""
+    """The image that it was made from, where that is known."""
     file: str | None = None
     facts: Facts | None = None
     """Of an attack whose source is known."""
@@ -49,10 +49,10 @@ class AttackResult:
 
 @dataclass(frozen=True)
 class DetectorResult:
-    """An entry is missing where an attack never succeeded, or the photographs are too few for a threshold."""
+    """An entry is missing where an attack never succeeded, or the images are too few for a threshold."""
 
     calibration: str | None
-    """What it was calibrated on. None where each threshold came from the other photographs."""
+    """What it was calibrated on. None where each threshold came from the other images."""
     auroc: dict[str, Estimate]
     caught: dict[str, Estimate]
     false_alarms: dict[str, Estimate]
@@ -86,7 +86,7 @@ class Evaluation:
     false_alarm_rate: float
     n_photographs: int
     n_misclassified: int | None
-    """These count as clean and are not attacked. None without labels, when every photograph is attacked."""
+    """These count as clean and are not attacked. None without labels, when every image is attacked."""
     left_out: list[tuple[str, str]]
     """Images, each with the reason."""
     attacks: dict[str, AttackResult]

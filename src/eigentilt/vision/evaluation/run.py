@@ -8,26 +8,26 @@ from functools import partial
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import judge
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import judge
 from eigentilt.vision.detection.conformal import check_rate, require_share
 from eigentilt.vision.detection.detector import Detector
-from eigentilt.vision.evaluation.adaptive import SAMPLE, sample_of, sieges
+from eigentilt.vision.evaluation.adaptive import SAMPLE, adaptive_attacks, sample_of
 from eigentilt.vision.evaluation.attempts import CHUNK, Unscored, attempts_on, chunks
-from eigentilt.vision.evaluation.photographs import (
+from eigentilt.vision.evaluation.examples import (
     Admission,
+    Example,
     Labels,
     NamedImages,
-    Photograph,
+    examples_in,
     labelled,
-    photographs_in,
 )
 from eigentilt.vision.evaluation.results import Evaluation, Record
-from eigentilt.vision.evaluation.scoring import Contender, ScoringFunction, contenders
-from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.scoring import NamedDetector, ScoringFunction, named_detectors
+from eigentilt.vision.evaluation.store import EvaluationStore
 from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE, Attack
 from eigentilt.vision.networks.classifier import Classifier, ready
-from eigentilt.vision.progress import Progress, unwatched
+from eigentilt.vision.progress import Progress, no_progress
 
 
 def evaluate(
@@ -42,8 +42,8 @@ def evaluate(
     stand_in: Classifier | None = None,
     baselines: bool = True,
     false_alarm_rate: float = 0.05,
-    store: Store | None = None,
-    progress: Progress = unwatched,
+    store: EvaluationStore | None = None,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Attack `model` on clean `images`, and measure the detectors beside two baselines.
 
@@ -53,56 +53,54 @@ def evaluate(
     Each detector from `calibrate` also meets the adaptive attack, on `adaptive` images: by default 24, unless
     `attacks` is empty. `stand_in` is the network that the attacker has in place of a private witness.
     """
-    model, store, attacked = ready(model), store or Store(), {} if attacked is None else attacked
-    rivals = contenders(model, {} if detectors is None else detectors, baselines)
+    model, store, attacked = ready(model), store or EvaluationStore(), {} if attacked is None else attacked
+    competing = named_detectors(model, {} if detectors is None else detectors, baselines)
     _check_kinds(attacks, attacked, store)
-    _check_rivals(model, rivals, false_alarm_rate)
+    _check_detectors(model, competing, false_alarm_rate)
     if (adaptive := (SAMPLE if attacks else 0) if adaptive is None else adaptive) < 0:
         raise InputError(f"The adaptive attack takes a count of images, 0 or more, not {adaptive}.")
-    planned = list(sieges(rivals, stand_in)) if adaptive else []
-    admission = Admission(rivals)
-    given = labelled(photographs_in(images, model), labels, model)
-    if not (photographs := admission.clean(given)):
+    planned = list(adaptive_attacks(competing, stand_in)) if adaptive else []
+    admission = Admission(competing)
+    given = labelled(examples_in(images, model), labels, model)
+    if not (examples := admission.clean(given)):
         reason = f" All {len(given):,} are left out: {admission.left_out[0][1]}." if given else ""
         raise InputError(f"There are no images to evaluate on.{reason}")
-    correct = _correctly_classified(model, photographs)
-    foreign = {
-        name: admission.attacked(photographs_in(each, model), correct) for name, each in attacked.items()
-    }
-    for siege in planned:
-        siege.rehearse(correct[0])
-    store.open(model, tuple(photographs[0].levels.shape))
+    correct = _correctly_classified(model, examples)
+    foreign = {name: admission.attacked(examples_in(each, model), correct) for name, each in attacked.items()}
+    for attack in planned:
+        attack.dry_run(correct[0])
+    store.open(model, tuple(examples[0].levels.shape))
 
     by_kind: dict[str, list[Record]] = {kind: [] for kind in (*HARMLESS, *attacks, *attacked)}
-    total = len(HARMLESS) * len(photographs) + len(attacks) * len(correct) + sum(map(len, foreign.values()))
+    total = len(HARMLESS) * len(examples) + len(attacks) * len(correct) + sum(map(len, foreign.values()))
     progress("Evaluating", 0, total)
-    for batch in _unscored(model, photographs, correct, attacks, foreign, store):
+    for batch in _unscored(model, examples, correct, attacks, foreign, store):
         scorable = [(record, image) for record, image in batch if image is not None]
-        for rival in rivals:
-            scores = rival.scores([image for _, image in scorable], store)
+        for named in competing:
+            scores = named.scores([image for _, image in scorable], store)
             for (record, _), score in zip(scorable, scores, strict=True):
-                record.scores[rival.name] = score
+                record.scores[named.name] = score
         by_kind[batch[0][0].kind] += [record for record, _ in batch]
         progress("Evaluating", sum(map(len, by_kind.values())), total)
 
-    sample, besieged = sample_of(correct, adaptive), [list[Record]() for _ in planned]
-    for siege, records in zip(planned, besieged, strict=True):
-        for record in siege.records(sample, false_alarm_rate, store):
+    sample, adaptive_records = sample_of(correct, adaptive), [list[Record]() for _ in planned]
+    for attack, records in zip(planned, adaptive_records, strict=True):
+        for record in attack.records(sample, false_alarm_rate, store):
             records.append(record)
-            progress("Attacking the detector", sum(map(len, besieged)), len(planned) * len(sample))
+            progress("Attacking the detector", sum(map(len, adaptive_records)), len(planned) * len(sample))
 
     from eigentilt.vision.evaluation.summary import adaptive_result, attack_result, detector_result
 
     return Evaluation(
         model=model.name,
         false_alarm_rate=false_alarm_rate,
-        n_photographs=len(photographs),
-        n_misclassified=None if labels is None else len(photographs) - len(correct),
+        n_photographs=len(examples),
+        n_misclassified=None if labels is None else len(examples) - len(correct),
         left_out=admission.left_out,
         attacks={name: attack_result(attacks.get(name), by_kind[name]) for name in (*attacks, *attacked)},
-        detectors={rival.name: detector_result(rival, by_kind, false_alarm_rate) for rival in rivals},
-        adaptive=list(map(adaptive_result, planned, besieged)),
-        records=[record for records in (*by_kind.values(), *besieged) for record in records],
+        detectors={named.name: detector_result(named, by_kind, false_alarm_rate) for named in competing},
+        adaptive=list(map(adaptive_result, planned, adaptive_records)),
+        records=[record for records in (*by_kind.values(), *adaptive_records) for record in records],
     )
 
 
@@ -113,7 +111,7 @@ def _check_kinds(attacks: object, attacked: object, store: object) -> None:
         raise InputError("The adaptive attack is made for each detector. Ask for it with adaptive=count.")
     if not isinstance(attacked, Mapping):
         raise InputError('Name each set of attacked images, as in attacked={"mine": images}.')
-    if not isinstance(store, Store):
+    if not isinstance(store, EvaluationStore):
         raise InputError(
             "To keep the work, pass store=EvaluationFolder(path), from eigentilt.io.evaluations."
         )
@@ -122,18 +120,18 @@ def _check_kinds(attacks: object, attacked: object, store: object) -> None:
         raise InputError(f'"{repeated[0]}" names two sets of images. Give the attacked ones another name.')
 
 
-def _check_rivals(model: Classifier, rivals: Sequence[Contender], rate: float) -> None:
+def _check_detectors(model: Classifier, competing: Sequence[NamedDetector], rate: float) -> None:
     require_share(rate)
-    for detector in (rival.detector for rival in rivals if rival.detector):
+    for detector in (named.detector for named in competing if named.detector):
         check_rate(rate, detector.calibration.n_images)
         replace(detector, model=model)  # refuses another model's
 
 
-def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> list[Photograph]:
-    if photographs[0].label is None:
-        return photographs
+def _correctly_classified(model: Classifier, examples: list[Example]) -> list[Example]:
+    if examples[0].label is None:
+        return examples
     correct = []
-    for chunk, images in chunks(photographs):
+    for chunk, images in chunks(examples):
         labels = model.logits(images).argmax(dim=1).tolist()
         correct += [each for each, label in zip(chunk, labels, strict=True) if each.label == label]
     if not correct:
@@ -143,14 +141,14 @@ def _correctly_classified(model: Classifier, photographs: list[Photograph]) -> l
 
 def _unscored(
     model: Classifier,
-    photographs: list[Photograph],
-    correct: list[Photograph],
+    examples: list[Example],
+    correct: list[Example],
     attacks: Mapping[str, Attack],
-    foreign: dict[str, list[tuple[Photograph, Photograph | None]]],
-    store: Store,
+    foreign: dict[str, list[tuple[Example, Example | None]]],
+    store: EvaluationStore,
 ) -> Iterator[Unscored]:
     """Batches of one kind each. All kinds come early, so that a faulty setting shows at once."""
-    clean_chunks, correct_chunks = chunks(photographs), chunks(correct)
+    clean_chunks, correct_chunks = chunks(examples), chunks(correct)
     for chunk, _ in clean_chunks:
         for kind, change in HARMLESS.items():
             yield [(Record(kind, each.name), change(each.image)) for each in chunk]
@@ -164,13 +162,13 @@ def _unscored(
 
 
 def _judged(
-    model: Classifier, name: str, attacked: Photograph, source: Photograph | None
+    model: Classifier, name: str, attacked: Example, source: Example | None
 ) -> tuple[Record, Tensor | None]:
     """An image from elsewhere counts if it changes its source's label, or on trust if that is not here."""
     if source is None:
         return Record(name, None, attacked.name), attacked.image
-    goal = Goal(model.logits(source.image[None]).argmax(dim=1))
-    (outcome,) = judge(model, source.image[None], attacked.image[None], goal, rounded=True)
+    criterion = Criterion(model.logits(source.image[None]).argmax(dim=1))
+    (outcome,) = judge(model, source.image[None], attacked.image[None], criterion, rounded=True)
     return Record(
         name, source.name, attacked.name, outcome.facts()
     ), outcome.image if outcome.success else None

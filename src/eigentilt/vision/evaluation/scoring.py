@@ -13,7 +13,7 @@ from eigentilt.errors import InputError
 from eigentilt.vision.copies import digest
 from eigentilt.vision.detection.detector import Calibration, Detector
 from eigentilt.vision.evaluation import baselines
-from eigentilt.vision.evaluation.store import Store
+from eigentilt.vision.evaluation.store import EvaluationStore
 from eigentilt.vision.networks.classifier import Classifier
 
 ScoringFunction = Callable[[Tensor], Any]
@@ -21,7 +21,7 @@ BASELINES = {"margin": baselines.margin, "feature squeezing": baselines.feature_
 
 
 @dataclass(frozen=True)
-class Contender:
+class NamedDetector:
     name: str
     function: ScoringFunction
     key: str | None = None
@@ -32,7 +32,7 @@ class Contender:
     def calibration(self) -> Calibration | None:
         return self.detector.calibration if self.detector else None
 
-    def scores(self, images: list[Tensor], store: Store) -> list[float]:
+    def scores(self, images: list[Tensor], store: EvaluationStore) -> list[float]:
         if self.key is None:
             return self._checked_scores(images)
         by_key = dict(zip(keys := [f"{self.key} {digest(image)}" for image in images], images, strict=True))
@@ -57,24 +57,26 @@ class Contender:
         return scores.tolist()
 
 
-def contenders(
+def named_detectors(
     model: Classifier, detectors: Mapping[str, Detector | ScoringFunction], with_baselines: bool
-) -> list[Contender]:
+) -> list[NamedDetector]:
     if not isinstance(detectors, Mapping):
         raise InputError('Give each detector a name: detectors={"mine": detector}.')
     if taken := detectors.keys() & BASELINES.keys():
         raise InputError(f'"{min(taken)}" is the name of a baseline. Give the detector another.')
     own = [_contender(name, detector) for name, detector in detectors.items()]
-    others = [Contender(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
+    others = [NamedDetector(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
     return own + others if with_baselines else own
 
 
-def _contender(name: str, detector: Detector | ScoringFunction) -> Contender:
+def _contender(name: str, detector: Detector | ScoringFunction) -> NamedDetector:
     if isinstance(detector, Detector):
         calibration = detector.calibration
         settings = repr((calibration.model, calibration.witness, calibration.scorer))
         key = hashlib.sha256(settings.encode()).hexdigest()
-        return Contender(name, lambda images: [each.score for each in detector.read(images)], key, detector)
+        return NamedDetector(
+            name, lambda images: [each.score for each in detector.read(images)], key, detector
+        )
     if not callable(detector):
         raise InputError(f'"{name}" is a {type(detector).__name__}, not a detector or a scoring function.')
-    return Contender(name, detector)
+    return NamedDetector(name, detector)

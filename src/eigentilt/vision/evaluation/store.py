@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from eigentilt.vision.attacks.outcome import Facts, Outcome
+from eigentilt.vision.attacks.common.outcome import Facts, Outcome
 from eigentilt.vision.networks.classifier import Classifier
 
 if TYPE_CHECKING:
-    from eigentilt.vision.evaluation.photographs import Photograph
+    from eigentilt.vision.evaluation.examples import Example
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Attempt:
     file: str | None = None
 
 
-class Store:
+class EvaluationStore:
     def open(self, model: Classifier, image_shape: tuple[int, ...]) -> None:
         """Called first. Raises if the work in the store is another model's."""
 
@@ -29,7 +29,7 @@ class Store:
         """Those that it has."""
         return {}
 
-    def keep_attempt(self, key: str, attack: str, source: "Photograph", outcome: Outcome) -> Attempt:
+    def keep_attempt(self, key: str, attack: str, source: "Example", outcome: Outcome) -> Attempt:
         return Attempt(outcome.facts(), outcome.image if outcome.success else None)
 
     def scores(self, keys: Iterable[str]) -> dict[str, float]:

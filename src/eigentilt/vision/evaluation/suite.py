@@ -13,19 +13,19 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 from eigentilt.vision.attacks import METHODS, Outcome
-from eigentilt.vision.attacks.levels import LEVELS, to_levels
+from eigentilt.vision.attacks.common.levels import LEVELS, to_levels
 from eigentilt.vision.attacks.pgd import BALLS
 from eigentilt.vision.copies import digest
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.networks.classifier import Classifier
-from eigentilt.vision.preprocessing import as_picture, as_tensor
+from eigentilt.vision.preprocessing import as_pil_image, as_tensor
 
 NOISE_LEVELS, JPEG_QUALITY = 8, 75
 
 
 @dataclass(frozen=True, init=False)
 class Attack:
-    """A method of `vision.attacks` with its settings. `target="random"` draws one for each photograph."""
+    """A method of `vision.attacks` with its settings. `target="random"` draws one for each image."""
 
     method: str
     settings: dict[str, Any]
@@ -81,7 +81,7 @@ STANDARD_SUITE = {
 
 
 def _random(image: Tensor) -> np.random.Generator:
-    """Seeded by the picture, so that a resumed or reordered run draws the same."""
+    """Seeded by the image, so that a resumed or reordered run draws the same."""
     return np.random.default_rng(int(digest(image), 16))
 
 
@@ -92,7 +92,7 @@ def with_noise(image: Tensor) -> Tensor:
 
 def resaved(image: Tensor) -> Tensor:
     file = io.BytesIO()
-    as_picture(image).save(file, "JPEG", quality=JPEG_QUALITY)
+    as_pil_image(image).save(file, "JPEG", quality=JPEG_QUALITY)
     return as_tensor(Image.open(file)).to(image)
 
 

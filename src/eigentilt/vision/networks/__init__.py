@@ -1,1 +1,1 @@
-"""A user's network behind one interface, and its faster copies."""
+"""The user's network as a `Classifier`, with a loader for each kind of model."""

@@ -9,14 +9,15 @@ from PIL import Image
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.networks import checks
-from eigentilt.vision.networks.fast_path import (
+from eigentilt.vision.acceleration.fast_paths import (
     ALLOWED_ERROR,
     ONE_AT_A_TIME,
     FastPaths,
     Forward,
     fastest_dtype,
 )
+from eigentilt.vision.acceleration.quantised import with_ranges_of
+from eigentilt.vision.networks import checks
 from eigentilt.vision.networks.identity import (
     Identity,
     Origin,
@@ -27,12 +28,11 @@ from eigentilt.vision.networks.identity import (
 )
 from eigentilt.vision.networks.normalisation import normalisation_of
 from eigentilt.vision.networks.outputs import Answer, Network, Outputs, answer_of
-from eigentilt.vision.networks.quantised import with_ranges_of
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.transform import Transform
 from eigentilt.vision.tensors import margins
 
-PictureToTensor = Callable[[Image.Image], Any]
+ImageTransform = Callable[[Image.Image], Any]
 Derived = TypeVar("Derived")
 
 
@@ -73,7 +73,7 @@ class Classifier:
         *,
         mean: float | Sequence[float] = 0.0,
         std: float | Sequence[float] = 1.0,
-        preprocessing: PictureToTensor | None = None,
+        preprocessing: ImageTransform | None = None,
         class_names: Sequence[str] | None = None,
         name: str | None = None,
         device: torch.device | None = None,
@@ -142,8 +142,8 @@ class Classifier:
         """Float32 logits, faster. The top class is the one that the module gives each image alone."""
         inputs = self._normalised(images)
         logits = _finite(self._paths.floating(torch.float32, inputs)(inputs)).clone()
-        doubt = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
-        for index in (margins(logits, logits.argmax(dim=1)) <= doubt).nonzero()[:, 0].tolist():
+        tolerance = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
+        for index in (margins(logits, logits.argmax(dim=1)) <= tolerance).nonzero()[:, 0].tolist():
             logits[index] = self._plain(inputs[index : index + 1])[0]
         return logits
 
@@ -157,9 +157,9 @@ class Classifier:
     def labels(self, images: Tensor, rough: Tensor) -> Tensor:
         """The float32 labels, given `rough_logits`. Only a margin within their error costs another pass."""
         labels, shape = rough.argmax(dim=1), images.shape[1:]
-        least, share = self.remembered(("doubt", shape), lambda: self._paths.doubt(self._example(shape)))
-        doubt = (share * rough.abs().amax(dim=1)).clamp(min=least)
-        for index in (margins(rough, labels) <= doubt).nonzero()[:, 0].tolist():
+        least, share = self.remembered(("doubt", shape), lambda: self._paths.tolerance(self._example(shape)))
+        tolerance = (share * rough.abs().amax(dim=1)).clamp(min=least)
+        for index in (margins(rough, labels) <= tolerance).nonzero()[:, 0].tolist():
             labels[index] = self.logits(images[index : index + 1]).argmax()
         return labels
 

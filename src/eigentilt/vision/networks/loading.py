@@ -9,7 +9,7 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision.networks import checkpoints
-from eigentilt.vision.networks.classifier import Classifier, PictureToTensor
+from eigentilt.vision.networks.classifier import Classifier, ImageTransform
 from eigentilt.vision.networks.identity import Origin
 from eigentilt.vision.networks.onnx_models import onnx_model
 from eigentilt.vision.networks.outputs import Outputs
@@ -30,7 +30,7 @@ REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 def load_classifier(
     name: str | Path,
     *,
-    preprocessing: PictureToTensor | None = None,
+    preprocessing: ImageTransform | None = None,
     weights: str | Path | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,

@@ -1,7 +1,7 @@
 """The ways in which loaders read a file, where they disagree.
 
 timm's and torchvision's ignore an EXIF rotation, drop transparency and clip 16 bits. Transformers' and
-OpenCV's turn the picture. A viewer also lays it over white and scales it. An attack needs only one of them.
+OpenCV's turn the image. A viewer also lays it over white and scales it. An attack needs only one of them.
 """
 
 import struct
@@ -26,7 +26,7 @@ TURNS = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-BLANK = 0.9  # the share of pure white past which clipping has left no picture
+BLANK = 0.9  # the share of pure white past which clipping has left no image
 UNTURNED = "without its EXIF rotation"
 
 
@@ -46,11 +46,11 @@ class Readings:
         return [image for name, image in self.images.items() if UNTURNED not in (name or "")]
 
     @classmethod
-    def of(cls, picture: Image.Image, preprocessing: Preprocessing) -> "Readings":
+    def of(cls, pil_image: Image.Image, preprocessing: Preprocessing) -> "Readings":
         images: dict[str | None, Tensor] = {}
         colourings = set()
-        for colouring, flat in _colourings(picture, preprocessing):
-            for turning, turn in (turns := _turns(picture, preprocessing)).items():
+        for colouring, flat in _colourings(pil_image, preprocessing):
+            for turning, turn in (turns := _turns(pil_image, preprocessing)).items():
                 image = preprocessing(flat if turn is None else flat.transpose(turn))
                 if not any(np.array_equal(image, other) for other in images.values()):
                     images[" and ".join(filter(None, (turning, colouring))) or None] = image
@@ -58,17 +58,17 @@ class Readings:
         return cls(images, len(turns) > 1, len(colourings))
 
 
-def as_shown(picture: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+def as_shown(pil_image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
     """The first reading alone, before it is resized."""
-    (_, flat), turn = next(_colourings(picture, preprocessing)), _turns(picture, preprocessing)[None]
+    (_, flat), turn = next(_colourings(pil_image, preprocessing)), _turns(pil_image, preprocessing)[None]
     return flat if turn is None else flat.transpose(turn)
 
 
-def _turns(picture: Image.Image, preprocessing: Preprocessing) -> dict[str | None, Image.Transpose | None]:
+def _turns(pil_image: Image.Image, preprocessing: Preprocessing) -> dict[str | None, Image.Transpose | None]:
     """Pillow's `exif_transpose` also rewrites the other tags, and fails on values that viewers ignore."""
-    picture.load()  # TIFF's decoder turns the picture itself, and then removes the tag
+    pil_image.load()  # TIFF's decoder turns the image itself, and then removes the tag
     try:
-        turn = TURNS.get(picture.getexif().get(TAGS.Orientation, 1))
+        turn = TURNS.get(pil_image.getexif().get(TAGS.Orientation, 1))
     except (SyntaxError, struct.error):  # no EXIF that a viewer could read either
         turn = None
     if turn is None or preprocessing.exif_rotation is None:
@@ -77,68 +77,70 @@ def _turns(picture: Image.Image, preprocessing: Preprocessing) -> dict[str | Non
 
 
 def _colourings(
-    picture: Image.Image, preprocessing: Preprocessing
+    pil_image: Image.Image, preprocessing: Preprocessing
 ) -> Iterator[tuple[str | None, Image.Image]]:
-    """Opaque 8-bit pictures."""
-    _require_readable(picture)
-    if picture.mode.startswith("I") or picture.mode == "F":
+    """Opaque 8-bit images."""
+    _require_readable(pil_image)
+    if pil_image.mode.startswith("I") or pil_image.mode == "F":
         if preprocessing.deep_pixels == "clip":
-            yield None, picture.convert("L")
+            yield None, pil_image.convert("L")
             return
-        yield from _opaque(_scaled(picture), preprocessing)
+        yield from _opaque(_scaled(pil_image), preprocessing)
         if (
             preprocessing.deep_pixels is None
-            and picture.mode != "F"
-            and not _is_blank(clipped := picture.convert("L"))
+            and pil_image.mode != "F"
+            and not _is_blank(clipped := pil_image.convert("L"))
         ):
             yield "with its deep pixels clipped", clipped
     else:  # Lab has no direct way to grey
-        yield from _opaque(picture.convert("RGB") if picture.mode == "LAB" else picture, preprocessing)
+        yield from _opaque(pil_image.convert("RGB") if pil_image.mode == "LAB" else pil_image, preprocessing)
 
 
-def _require_readable(picture: Image.Image) -> None:
+def _require_readable(pil_image: Image.Image) -> None:
     # A camera's JPEG may carry a preview or a depth map as a second frame, which no viewer shows.
-    if picture.format != "MPO" and getattr(picture, "is_animated", False):
-        raise InputError("it has several frames, and only single pictures are screened")
-    if any(kind & PREVIEW for kind in _tiff_tag(picture, TAGS.NewSubfileType)):
+    if pil_image.format != "MPO" and getattr(pil_image, "is_animated", False):
+        raise InputError("it has several frames, and only single images are screened")
+    if any(kind & PREVIEW for kind in _tiff_tag(pil_image, TAGS.NewSubfileType)):
         raise InputError("only its preview can be read, as in a camera's raw file")
-    if SIGNED in _tiff_tag(picture, TAGS.SampleFormat) or (picture.mode == "I" and picture.format != "PPM"):
+    if SIGNED in _tiff_tag(pil_image, TAGS.SampleFormat) or (
+        pil_image.mode == "I" and pil_image.format != "PPM"
+    ):
         raise InputError("its integers have no known white level; save it with 8 or 16 bits")
 
 
 def _is_blank(clipped: Image.Image) -> bool:
-    """As nearly every honest deep picture is. The clean scores say nothing about such a reading."""
+    """As nearly every honest deep image is. The clean scores say nothing about such a reading."""
     counts = clipped.histogram()
     return counts[255] > BLANK * sum(counts)
 
 
-def _opaque(picture: Image.Image, preprocessing: Preprocessing) -> Iterator[tuple[str | None, Image.Image]]:
-    if not picture.has_transparency_data:
-        yield None, picture
+def _opaque(pil_image: Image.Image, preprocessing: Preprocessing) -> Iterator[tuple[str | None, Image.Image]]:
+    if not pil_image.has_transparency_data:
+        yield None, pil_image
         return
-    picture, stated = picture.convert("RGBA"), preprocessing.transparency
-    if stated == "drop" or picture.getchannel("A").getextrema() == (255, 255):
-        yield None, picture
+    pil_image, stated = pil_image.convert("RGBA"), preprocessing.transparency
+    if stated == "drop" or pil_image.getchannel("A").getextrema() == (255, 255):
+        yield None, pil_image
         return
-    yield None, Image.alpha_composite(Image.new("RGBA", picture.size, stated or "white"), picture)
+    yield None, Image.alpha_composite(Image.new("RGBA", pil_image.size, stated or "white"), pil_image)
     if stated is None:
-        yield "without its transparency", picture
+        yield "without its transparency", pil_image
 
 
-def _scaled(picture: Image.Image) -> Image.Image:
+def _scaled(pil_image: Image.Image) -> Image.Image:
     """To 8 bits. Pillow leaves a deep TIFF's values as they are stored, and scales a deep PGM to 16 bits."""
-    (bits, *_), stored = _tiff_tag(picture, TAGS.BitsPerSample) or (16,), np.asarray(picture)
-    white = 1 if picture.mode == "F" else 2**bits - 1
+    (bits, *_), stored = _tiff_tag(pil_image, TAGS.BitsPerSample) or (16,), np.asarray(pil_image)
+    white = 1 if pil_image.mode == "F" else 2**bits - 1
     values = stored / np.float32(white)
     if not (values.min() >= 0 and values.max() <= 1):
         raise InputError(f"its values do not lie between 0 and {white}")
-    if _tiff_tag(picture, TAGS.PhotometricInterpretation) == (WHITE_IS_ZERO,):
+    if _tiff_tag(pil_image, TAGS.PhotometricInterpretation) == (WHITE_IS_ZERO,):
         values = 1 - values
     scaled = Image.fromarray((values * 255).round().astype(np.uint8))
-    if (clear := picture.info.get("transparency")) is not None:
+    if (clear := pil_image.info.get("transparency")) is not None:
         scaled.putalpha(Image.fromarray(stored != clear))
     return scaled
 
 
-def _tiff_tag(picture: Image.Image, tag: int) -> tuple[int, ...]:
-    return tuple(np.atleast_1d(getattr(picture, "tag_v2", {}).get(tag, ())).tolist())
+def _tiff_tag(pil_image: Image.Image, tag: int) -> tuple[int, ...]:
+    return tuple(np.atleast_1d(getattr(pil_image, "tag_v2", {}).get(tag, ())).tolist())

@@ -30,12 +30,12 @@ def kernels_of(library: Library) -> tuple[str, ...]:
 
 
 def resized(
-    picture: Image.Image, size: Size, kernel: Kernel, library: Library, antialias: bool
+    pil_image: Image.Image, size: Size, kernel: Kernel, library: Library, antialias: bool
 ) -> NDArray[Any]:
     """H × W × C, as 8-bit levels, or as floats in [0, 1] where the library works on those."""
     if library.startswith("pillow"):
-        return np.atleast_3d(np.asarray(picture.resize(size[::-1], Image.Resampling[kernel.upper()])))
-    levels = np.atleast_3d(np.array(picture))
+        return np.atleast_3d(np.asarray(pil_image.resize(size[::-1], Image.Resampling[kernel.upper()])))
+    levels = np.atleast_3d(np.array(pil_image))
     if library == "opencv":
         with needs_extra("opencv"):
             import cv2
@@ -48,10 +48,10 @@ def resized(
     return np.asarray((image.clamp(0, 1) if image.is_floating_point() else image).permute(1, 2, 0))
 
 
-def resized_part(picture: Image.Image, size: Size, corner: Size, kept: Size, kernel: Kernel) -> Image.Image:
-    """What a crop would keep of the resized picture, to within one level, without resizing the rest."""
+def resized_part(pil_image: Image.Image, size: Size, corner: Size, kept: Size, kernel: Kernel) -> Image.Image:
+    """What a crop would keep of the resized image, to within one level, without resizing the rest."""
     (top, bottom), (left, right) = (
         (start * have / whole, (start + length) * have / whole)
-        for start, length, have, whole in zip(corner, kept, picture.size[::-1], size, strict=True)
+        for start, length, have, whole in zip(corner, kept, pil_image.size[::-1], size, strict=True)
     )
-    return picture.resize(kept[::-1], Image.Resampling[kernel.upper()], (left, top, right, bottom))
+    return pil_image.resize(kept[::-1], Image.Resampling[kernel.upper()], (left, top, right, bottom))

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.preprocessing.conversion import as_picture, as_tensor
+from eigentilt.vision.preprocessing.conversion import as_pil_image, as_tensor
 from eigentilt.vision.preprocessing.resizing import Kernel, Library, Size, kernels_of, resized, resized_part
 
 Crop = Literal["center", "squash", "border", "none"]
@@ -43,7 +43,7 @@ class Preprocessing:
         `nearest`, `box` (OpenCV's area), `bilinear`, `hamming`, `bicubic` or `lanczos`.
     crop
         `center` brings the shorter side to `resize`, `squash` both sides, and `border` the longer one. The
-        middle is then kept, and padded if it is too small. `none` squeezes the whole picture into `size`.
+        middle is then kept, and padded if it is too small. `none` squeezes the whole image into `size`.
     exif_rotation, transparency, deep_pixels
         Whether a file is turned as its tag says; whether it is laid over `white` or `black`, or its
         transparency is dropped (`drop`); and whether 16-bit grey is brought to 8 bits by `scale` or by
@@ -102,7 +102,7 @@ class Preprocessing:
         if not self.antialias and (not self.library.startswith("torchvision") or self.kernel == "lanczos"):
             raise InputError("Antialiasing can be switched off only in torchvision, and not for lanczos.")
         if self.library == "pillow-box" and self._is_padded:
-            raise InputError("pillow-box can't pad a picture. Use the library pillow.")
+            raise InputError("pillow-box can't pad an image. Use the library pillow.")
 
     def _checked_resize(self) -> int | Size | None:
         """In one form for each meaning, so that equal steps compare equal."""
@@ -111,13 +111,13 @@ class Preprocessing:
         require_input_size(target := self.target, "resize")
         if self.crop == "center" and np.ndim(self.resize) and target[0] == target[1]:
             raise InputError(
-                f'A resize to {target[0]} × {target[1]} squashes the picture, so give crop="squash". '
+                f'A resize to {target[0]} × {target[1]} squashes the image, so give crop="squash". '
                 f"To keep its shape, give the shorter side alone: {target[0]}."
             )
         if target == self.size:
             return None
         if self.crop == "none":
-            raise InputError('With no crop, the picture is resized to size. To crop it, give crop="squash".')
+            raise InputError('With no crop, the image is resized to size. To crop it, give crop="squash".')
         return target[0] if target[0] == target[1] else target
 
     @staticmethod
@@ -128,7 +128,7 @@ class Preprocessing:
         transparency: Transparency | None = None,
         deep_pixels: DeepPixels | None = None,
     ) -> "Preprocessing":
-        """Any callable from an RGB picture to a tensor, with the reading that the deployment's loader has.
+        """Any callable from an RGB image to a tensor, with the reading that the deployment's loader has.
 
         Examples
         --------
@@ -175,26 +175,26 @@ class Preprocessing:
     def _is_padded(self) -> bool:
         return self.crop == "border" or any(np.less(self.target, self.size))
 
-    def __call__(self, picture: Image.Image) -> Tensor:
-        picture = self._in_own_mode(picture)
-        size = self._resized_size(picture)
+    def __call__(self, pil_image: Image.Image) -> Tensor:
+        pil_image = self._in_own_mode(pil_image)
+        size = self._resized_size(pil_image)
         corner = self._corner(size)
         too_long = prod(size) > MOST_RESIZED_PIXELS and self.library == "pillow" and not self._is_padded
         if too_long or self.library == "pillow-box":
-            return as_tensor(resized_part(picture, size, corner, self.size, self.kernel))
-        values = self._resized(picture)
+            return as_tensor(resized_part(pil_image, size, corner, self.size, self.kernel))
+        values = self._resized(pil_image)
         top, left = self._corner(values.shape[:2])
         return as_tensor(values[top : top + self.size[0], left : left + self.size[1]])
 
-    def uncropped(self, picture: Image.Image) -> Iterator[Image.Image]:
-        """Forms of the picture after resizing and before cropping, the most faithful first.
+    def uncropped(self, pil_image: Image.Image) -> Iterator[Image.Image]:
+        """Forms of the image after resizing and before cropping, the most faithful first.
 
         Resizing such a form again should change nothing. `uncropping.py` checks that.
         """
-        picture = self._in_own_mode(picture)
-        if prod(self._resized_size(picture)) <= MOST_RESIZED_PIXELS / 10:
-            yield as_picture(as_tensor(self._resized(picture)))
-        yield picture.resize(self.target[::-1])
+        pil_image = self._in_own_mode(pil_image)
+        if prod(self._resized_size(pil_image)) <= MOST_RESIZED_PIXELS / 10:
+            yield as_pil_image(as_tensor(self._resized(pil_image)))
+        yield pil_image.resize(self.target[::-1])
 
     def __str__(self) -> str:
         size, target = ("{} × {}".format(*each) for each in (self.size, self.target))
@@ -206,12 +206,12 @@ class Preprocessing:
             text += f", then {'padded or cropped to' if self._is_padded else 'the central'} {size}"
         return text + (", grey" if self.channels == 1 else "") + (", BGR" if self.bgr else "")
 
-    def _in_own_mode(self, picture: Image.Image) -> Image.Image:
+    def _in_own_mode(self, pil_image: Image.Image) -> Image.Image:
         mode = "RGB" if self.channels == 3 else "L"
-        return picture if picture.mode == mode else picture.convert(mode)  # converting always copies
+        return pil_image if pil_image.mode == mode else pil_image.convert(mode)  # converting always copies
 
-    def _resized_size(self, picture: Image.Image) -> Size:
-        target, sides = self.target, picture.size[::-1]
+    def _resized_size(self, pil_image: Image.Image) -> Size:
+        target, sides = self.target, pil_image.size[::-1]
         if self.crop in ("squash", "none"):
             return target
         ratios = [side / wanted for side, wanted in zip(sides, target, strict=True)]
@@ -221,13 +221,13 @@ class Preprocessing:
         height, width = (int(side / ratio + 1e-7) if down else max(round(side / ratio), 1) for side in sides)
         return height, width
 
-    def _resized(self, picture: Image.Image) -> NDArray[Any]:
+    def _resized(self, pil_image: Image.Image) -> NDArray[Any]:
         """And padded, so that the crop fits."""
-        if prod(size := self._resized_size(picture)) > MOST_RESIZED_PIXELS:
+        if prod(size := self._resized_size(pil_image)) > MOST_RESIZED_PIXELS:
             raise InputError(
                 f"it is so long and thin that resizing would give {size[1]:,} × {size[0]:,} pixels"
             )
-        values = resized(picture, size, self.kernel, self.library, self.antialias)
+        values = resized(pil_image, size, self.kernel, self.library, self.antialias)
         if not any(lacking := np.subtract(self.size, size).clip(min=0)):
             return values
         fill = np.divide(self.fill, 1 if values.dtype == np.uint8 else 255)

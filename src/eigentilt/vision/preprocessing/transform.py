@@ -1,6 +1,6 @@
 """Pre-processing that is a callable, such as a torchvision transform or a Transformers processor.
 
-Its code is out of sight, so what eigentilt needs to know of it is found by showing it pictures.
+Its code is out of sight, so what eigentilt needs to know of it is found by showing it images.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ ROUNDING = 0.01 / 255  # of float32, with room to spare. Two libraries differ by
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """What a callable makes of fixed pictures. A detector file holds this in place of its code."""
+    """What a callable makes of fixed images. A detector file holds this in place of its code."""
 
     name: str
     projections: tuple[float, ...]
@@ -60,10 +60,10 @@ class Transform(Preprocessing):
         """Whether it does more than give pixels from 0 to 1, or from 0 to 255."""
         return any(self.mean) or not any(np.allclose(self.std, white) for white in (1, 1 / 255))
 
-    def __call__(self, picture: Image.Image) -> Tensor:
-        if prod(self.size) * max(picture.size) / min(picture.size) > MOST_RESIZED_PIXELS:
+    def __call__(self, pil_image: Image.Image) -> Tensor:
+        if prod(self.size) * max(pil_image.size) / min(pil_image.size) > MOST_RESIZED_PIXELS:
             raise InputError("it is too long and thin to be resized")
-        if (values := _output(self.function, picture)).shape != self.shape:
+        if (values := _output(self.function, pil_image)).shape != self.shape:
             raise InputError(f"the pre-processing makes {values.shape} of it, and not {self.shape}")
         values = values * np.array(self.std)[:, None, None] + np.array(self.mean)[:, None, None]
         values = (values[::-1] if self.bgr else values).clip(0, 1).transpose(1, 2, 0)
@@ -72,12 +72,12 @@ class Transform(Preprocessing):
             levels.astype(np.uint8) if np.abs(levels / 255 - values).max() < ROUNDING else values
         )
 
-    def uncropped(self, picture: Image.Image) -> Iterator[Image.Image]:
-        return self.nearest_steps.uncropped(picture)
+    def uncropped(self, pil_image: Image.Image) -> Iterator[Image.Image]:
+        return self.nearest_steps.uncropped(pil_image)
 
     @cached_property
     def nearest_steps(self) -> Preprocessing:
-        """Steps with the same resize and crop, found as the pictures that the callable merely crops."""
+        """Steps with the same resize and crop, found as the images that the callable merely crops."""
         plain, image = Preprocessing(**self.steps), self(_noise(self.size[::-1]))
         image = (image * 255).round() / 255
 
@@ -96,7 +96,7 @@ class Transform(Preprocessing):
         return replace(plain, crop="squash", resize=(heights[0], widths[0])) if is_padded else plain
 
     def _likely_sides(self, axis: int) -> list[int]:
-        """Before the crop, for a square picture. A ramp from black to white rises by 1 over that side."""
+        """Before the crop, for a square image. A ramp from black to white rises by 1 over that side."""
         ramp = Image.linear_gradient("L").resize((RAMP_SIDE, RAMP_SIDE), Image.Resampling.NEAREST)
         seen = self(ramp.transpose(Image.Transpose.TRANSPOSE) if axis else ramp)[0].numpy()
         line = np.take(seen, self.size[1 - axis] // 2, axis=1 - axis)
@@ -113,15 +113,15 @@ def examined(function: Function, name: str | None = None, **steps: Any) -> Trans
     """`function` as a pre-processing, or an error that says why it can't be one."""
     if not callable(function):
         raise ModelError(f"preprocessing must be a Preprocessing or a callable, not {function!r}.")
-    pictures = list(map(_noise, TEST_SIZES))
-    outputs = [_output(function, picture) for picture in pictures]
+    pil_images = list(map(_noise, TEST_SIZES))
+    outputs = [_output(function, pil_image) for pil_image in pil_images]
     shape, *other_shapes = dict.fromkeys(output.shape for output in outputs)
     if other_shapes or len(shape) != 3 or shape[0] not in (1, 3):
         raise ModelError(
-            "The pre-processing must give every picture one shape, 3 × H × W or 1 × H × W, but it gave "
+            "The pre-processing must give every image one shape, 3 × H × W or 1 × H × W, but it gave "
             f"{' and '.join(map(str, (shape, *other_shapes)))}. It needs a resize or a crop, then ToTensor."
         )
-    if not all(np.array_equal(_output(function, pictures[1]), outputs[1]) for _ in range(REPEATS)):
+    if not all(np.array_equal(_output(function, pil_images[1]), outputs[1]) for _ in range(REPEATS)):
         raise ModelError("The pre-processing is random, as in training. Pass the one that is deployed.")
 
     flat = np.stack(
@@ -137,7 +137,7 @@ def examined(function: Function, name: str | None = None, **steps: Any) -> Trans
     if not ((white > black).all() and np.abs(unnormalised(flat) - 0.5).max() < 0.5 + 1 / 255):
         raise ModelError(
             "The pre-processing changes brightness by more than a mean and a std for each channel, as when "
-            "it standardises or inverts each picture, or subtracts a mean image. Move that into the model."
+            "it standardises or inverts each image, or subtracts a mean image. Move that into the model."
         )
     pixels = unnormalised(np.stack(outputs)).ravel()
     name = name or f"the callable {getattr(function, '__name__', type(function).__name__)}"
@@ -153,11 +153,11 @@ def examined(function: Function, name: str | None = None, **steps: Any) -> Trans
     )
 
 
-def _output(function: Function, picture: Image.Image) -> NDArray[np.float32]:
+def _output(function: Function, pil_image: Image.Image) -> NDArray[np.float32]:
     # A copy without its tags, since the callable may edit it, or turn it a second time.
-    (picture := picture.convert("RGB")).info = {}
+    (pil_image := pil_image.convert("RGB")).info = {}
     try:
-        output = function(picture)
+        output = function(pil_image)
         values = np.asarray(output["pixel_values"][0] if isinstance(output, Mapping) else output)
         return (values[0] if values.ndim == 4 else values).astype(np.float32)
     except Exception as error:  # a user's code has errors of its own

@@ -1,6 +1,6 @@
 """Find where the float32 label changes along a run of near-copies of one image, mostly without float32.
 
-A picture is cleared by the cheapest precision whose margin exceeds that precision's error by far.
+An image is cleared by the cheapest precision whose margin exceeds that precision's error by far.
 The error is measured on the image itself. Only float32 ever declares a change.
 """
 
@@ -10,16 +10,16 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from eigentilt.vision.acceleration.fast_paths import Forward
 from eigentilt.vision.networks.classifier import Classifier
-from eigentilt.vision.networks.fast_path import Forward
 from eigentilt.vision.reconstruction import reconstruct_rows
 from eigentilt.vision.tensors import margins
 
-BATCH = 4  # as fast per picture as larger ones, and less is wasted past the change
+BATCH = 4  # as fast per image as larger ones, and less is wasted past the change
 # A rough margin is trusted beyond this many RMS errors. docs/benchmarks.md has the largest error seen.
-ERRORS_OF_DOUBT = 14
+ERRORS_IN_A_TOLERANCE = 14
 ENOUGH_CLASSES = 100
-# Below this share of the components, pictures outgrow the 8-bit ranges that were taken from the image.
+# Below this share of the components, images outgrow the 8-bit ranges that were taken from the image.
 LEAST_RANK_FOR_8_BITS = 1 / 8
 
 
@@ -37,19 +37,19 @@ class Stage:
     def _errors(self) -> Tensor:
         return self._forward(self._references) - self._exact
 
-    def logits(self, pictures: Tensor) -> Tensor:
+    def logits(self, images: Tensor) -> Tensor:
         """Rounded weights shift the logits of all near-copies alike, and that shift is taken off."""
-        return self._forward(pictures) - self._errors.mean(dim=0)
+        return self._forward(images) - self._errors.mean(dim=0)
 
     @cached_property
-    def doubt(self) -> float:
+    def tolerance(self) -> float:
         """The margin up to which this precision settles nothing."""
         error = self._errors.var(dim=1).mean().sqrt()
         # Where the logits themselves are in bfloat16, those that decide are rounded the most.
         rough = self._errors + self._exact
         coarse = torch.allclose(rough, rough.bfloat16().float(), rtol=1e-5, atol=1e-5)
         rounding = (torch.finfo(torch.bfloat16).eps if coarse else 2e-4) * self._exact.abs().max()
-        return float(ERRORS_OF_DOUBT * error + rounding)
+        return float(ERRORS_IN_A_TOLERANCE * error + rounding)
 
 
 class Cascade:
@@ -59,7 +59,7 @@ class Cascade:
         exact = model.logits(references)
         self.label = int(exact.argmax())
         self._last_margin = float(self._margins(exact)[0])
-        if exact.shape[1] < ENOUGH_CLASSES:  # one picture's logits are then too small a sample of the error
+        if exact.shape[1] < ENOUGH_CLASSES:  # one image's logits are then too small a sample of the error
             ranks = [round(image.shape[1] * 0.7**step) for step in range(1, 2 * BATCH)]
             references = torch.cat([references, *(reconstruct_rows(image[None], rank) for rank in ranks)])
             exact = model.logits(references)
@@ -67,20 +67,20 @@ class Cascade:
         self._height = image.shape[1]
 
     def stages(self, rank: int) -> list[Stage]:
-        """The precisions that may clear a picture of this rank, the cheapest first."""
+        """The precisions that may clear an image of this rank, the cheapest first."""
         return self._stages if rank >= LEAST_RANK_FOR_8_BITS * self._height else self._stages[-1:]
 
-    def first_change(self, pictures: Sequence[Tensor], lowest_rank: int) -> tuple[int, Tensor] | None:
-        """The position and float32 logits of the first of up to BATCH pictures that gets another label."""
+    def first_change(self, images: Sequence[Tensor], lowest_rank: int) -> tuple[int, Tensor] | None:
+        """The position and float32 logits of the first of up to BATCH images that gets another label."""
         # Kernels are built for each shape, so a short batch is filled up.
-        batch = torch.stack([*pictures, *[pictures[-1]] * (BATCH - len(pictures))])
-        unsettled = list(range(len(pictures)))
-        # Margins move slowly, so a stage that could not have cleared the last picture is not tried.
+        batch = torch.stack([*images, *[images[-1]] * (BATCH - len(images))])
+        unsettled = list(range(len(images)))
+        # Margins move slowly, so a stage that could not have cleared the last image is not tried.
         expected = self._last_margin
         for stage in self.stages(lowest_rank):
-            if unsettled and expected > stage.doubt:
+            if unsettled and expected > stage.tolerance:
                 rough = self._margins(stage.logits(batch)).tolist()
-                unsettled = [place for place in unsettled if not rough[place] > stage.doubt]
+                unsettled = [place for place in unsettled if not rough[place] > stage.tolerance]
                 self._last_margin = rough[-1]
         together = self._model.logits(batch) if len(unsettled) == BATCH else None
         for place in unsettled:

@@ -47,7 +47,7 @@ def _first_change(cascade: Cascade, image: Tensor) -> tuple[int, Tensor] | None:
     """Going down from the top, since predictions flip back and forth and bisection would miss that."""
     candidates = falling_ranks(image)
     while batch := list(islice(candidates, BATCH)):
-        ranks, pictures = zip(*batch, strict=True)
-        if change := cascade.first_change(pictures, ranks[-1]):
+        ranks, images = zip(*batch, strict=True)
+        if change := cascade.first_change(images, ranks[-1]):
             return ranks[change[0]], change[1]
     return None

@@ -28,8 +28,8 @@ def kp_curves(model: Classifier, images: Tensor) -> list[KPCurve]:
 
 
 def _kp_curve(model: Classifier, image: Tensor) -> KPCurve:
-    falling, pictures = [model.logits(image[None])], (picture for _, picture in falling_ranks(image))
-    while batch := list(islice(pictures, BATCH)):
+    falling, images = [model.logits(image[None])], (rebuilt for _, rebuilt in falling_ranks(image))
+    while batch := list(islice(images, BATCH)):
         falling.append(model.logits(torch.stack(batch)))
     logits = torch.cat([*falling, model.logits(reconstruct_rows(image[None], 0))]).flip(0)
     labels = logits.argmax(dim=1).tolist()

@@ -5,12 +5,12 @@ import io
 from torch import Tensor
 
 from eigentilt.report.page import data_uri
-from eigentilt.vision.preprocessing import as_picture
+from eigentilt.vision.preprocessing import as_pil_image
 
-LEAST_JPEG_SIDE = 96  # a smaller picture is shown enlarged, and JPEG's blocks would pass for its own
+LEAST_JPEG_SIDE = 96  # a smaller image is shown enlarged, and JPEG's blocks would pass for its own
 
 
-def picture_uri(image: Tensor) -> str:
+def image_uri(image: Tensor) -> str:
     file, kind = io.BytesIO(), "jpeg" if min(image.shape[1:]) >= LEAST_JPEG_SIDE else "png"
-    as_picture(image).save(file, kind, quality=85)
+    as_pil_image(image).save(file, kind, quality=85)
     return data_uri(f"image/{kind}", file.getvalue())

@@ -11,13 +11,13 @@ from PIL import Image
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.levels import LEVELS
+from eigentilt.vision.attacks.common.levels import LEVELS
 from eigentilt.vision.copies import Sources, digest, distinct, sketch
 from eigentilt.vision.detection.clean_sample import require_shape
-from eigentilt.vision.evaluation.scoring import Contender
+from eigentilt.vision.evaluation.scoring import NamedDetector
 from eigentilt.vision.networks.class_names import ClassIndex
 from eigentilt.vision.networks.classifier import Classifier, preprocessing_of
-from eigentilt.vision.preprocessing import as_picture
+from eigentilt.vision.preprocessing import as_pil_image
 from eigentilt.vision.preprocessing.uncropping import Cropped
 from eigentilt.vision.tensors import as_images
 
@@ -28,12 +28,12 @@ COPY = "a copy of an earlier image"
 
 
 @dataclass(frozen=True, eq=False)
-class Photograph:
+class Example:
     name: str
     levels: Tensor
     """As a file would hold it, in a quarter of the memory."""
     surroundings: Image.Image | None
-    """The resized picture that it was cropped from, which an attacked file needs."""
+    """The resized image that it was cropped from, which an attacked file needs."""
     label: int | None = None
 
     @property
@@ -45,16 +45,16 @@ class Photograph:
         return sketch(self.image)
 
 
-def photographs_in(images: NamedImages, model: Classifier) -> list[Photograph]:
+def examples_in(images: NamedImages, model: Classifier) -> list[Example]:
     """The images of a tensor are named by their positions."""
-    photographs: dict[str, Photograph] = {}
+    examples: dict[str, Example] = {}
     for name, given in _named(images):
-        if name in photographs:
+        if name in examples:
             raise InputError(f'Two images are named "{name}".')
         image, surroundings = _cropped(given, model)
-        photographs[name] = Photograph(name, (image * LEVELS).round().to(torch.uint8), surroundings)
-        require_shape(image, tuple(next(iter(photographs.values())).levels.shape))
-    return list(photographs.values())
+        examples[name] = Example(name, (image * LEVELS).round().to(torch.uint8), surroundings)
+        require_shape(image, tuple(next(iter(examples.values())).levels.shape))
+    return list(examples.values())
 
 
 def _cropped(given: AnyImage, model: Classifier) -> tuple[Tensor, Image.Image | None]:
@@ -62,45 +62,43 @@ def _cropped(given: AnyImage, model: Classifier) -> tuple[Tensor, Image.Image | 
         (image,) = as_images(given[None]).detach()
         if model.preprocessing is None or image.shape[1:] == model.preprocessing.size:
             return image, None
-        given = as_picture(image)
+        given = as_pil_image(image)
     if isinstance(given, Image.Image):
         given = Cropped.of(given, preprocessing_of(model))
     return given.image, given.surroundings
 
 
-def labelled(photographs: list[Photograph], labels: Labels | None, model: Classifier) -> list[Photograph]:
-    if labels is None or not photographs:
-        return photographs
+def labelled(examples: list[Example], labels: Labels | None, model: Classifier) -> list[Example]:
+    if labels is None or not examples:
+        return examples
     if not isinstance(labels, Mapping):
-        if len(labels) != len(photographs):
-            raise InputError(f"There are {len(labels)} labels for {len(photographs)} images.")
-        labels = {photograph.name: label for photograph, label in zip(photographs, labels, strict=True)}
-    if unlabelled := [photograph.name for photograph in photographs if photograph.name not in labels]:
+        if len(labels) != len(examples):
+            raise InputError(f"There are {len(labels)} labels for {len(examples)} images.")
+        labels = {example.name: label for example, label in zip(examples, labels, strict=True)}
+    if unlabelled := [example.name for example in examples if example.name not in labels]:
         raise InputError(f"{unlabelled[0]} has no label.")
-    index_of = ClassIndex(model.class_names, len(model.response(tuple(photographs[0].levels.shape))))
-    return [replace(each, label=index_of(labels[each.name], each.name)) for each in photographs]
+    index_of = ClassIndex(model.class_names, len(model.response(tuple(examples[0].levels.shape))))
+    return [replace(each, label=index_of(labels[each.name], each.name)) for each in examples]
 
 
 class Admission:
-    def __init__(self, contenders: Sequence[Contender]) -> None:
-        self._seen = {each.name: each.calibration.sources() for each in contenders if each.calibration}
-        self._distinct: list[Photograph] = []
+    def __init__(self, named_detectors: Sequence[NamedDetector]) -> None:
+        self._seen = {each.name: each.calibration.sources() for each in named_detectors if each.calibration}
+        self._distinct: list[Example] = []
         self.left_out: list[tuple[str, str]] = []
 
-    def clean(self, photographs: list[Photograph]) -> list[Photograph]:
-        firsts = distinct(torch.stack([each.sketch for each in photographs])) if photographs else []
-        self._distinct = [photographs[place] for place in firsts]
+    def clean(self, examples: list[Example]) -> list[Example]:
+        firsts = distinct(torch.stack([each.sketch for each in examples])) if examples else []
+        self._distinct = [examples[place] for place in firsts]
         kept = set(self._distinct)
-        return [each for each in photographs if self._admits(each, None if each in kept else COPY)]
+        return [each for each in examples if self._admits(each, None if each in kept else COPY)]
 
-    def attacked(
-        self, images: list[Photograph], usable: list[Photograph]
-    ) -> list[tuple[Photograph, Photograph | None]]:
-        """Images from elsewhere, each with its source among the clean photographs, if it has one."""
+    def attacked(self, images: list[Example], usable: list[Example]) -> list[tuple[Example, Example | None]]:
+        """Images from elsewhere, each with its source among the clean images, if it has one."""
         sources = Sources(torch.stack([each.sketch for each in self._distinct]))
         namesakes, digests, admitted, allowed = defaultdict(list), set(), [], set(usable)
-        for place, photograph in enumerate(self._distinct):
-            namesakes[PurePath(photograph.name).stem].append(place)
+        for place, example in enumerate(self._distinct):
+            namesakes[PurePath(example.name).stem].append(place)
         for image in images:
             require_shape(image.levels, tuple(self._distinct[0].levels.shape))
             found = sources.of(image.sketch, namesakes[PurePath(image.name).stem])
@@ -114,11 +112,11 @@ class Admission:
                 admitted.append((image, source))
         return admitted
 
-    def _admits(self, photograph: Photograph, fault: str | None) -> bool:
-        if seen_by := [name for name, seen in self._seen.items() if seen.of(photograph.sketch) is not None]:
-            fault = f'"{seen_by[0]}" was calibrated on this photograph'
+    def _admits(self, example: Example, fault: str | None) -> bool:
+        if seen_by := [name for name, seen in self._seen.items() if seen.of(example.sketch) is not None]:
+            fault = f'"{seen_by[0]}" was calibrated on this image'
         if fault:
-            self.left_out.append((photograph.name, fault))
+            self.left_out.append((example.name, fault))
         return fault is None
 
 

@@ -83,7 +83,7 @@ class KPScorer:
         """k is a count, so these have no gradient."""
         return torch.tensor([each.score for each in self.read(model, witness, images)])
 
-    def pictures(self, image: Tensor) -> dict[str, Tensor]:
+    def reconstructions(self, image: Tensor) -> dict[str, Tensor]:
         """The reconstructions that a report shows."""
         ranks = (max(round(share * image.shape[1]), 1) for share in (0.5, 0.1))
         return {f"{rank} row components": reconstruct_rows(image[None], rank)[0] for rank in ranks}

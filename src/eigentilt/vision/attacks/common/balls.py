@@ -1,11 +1,18 @@
-"""The 8-bit pictures within a budget of a batch, in L∞ or in L2."""
+"""The 8-bit images within a budget of a batch, in L∞ or in L2."""
 
 import math
 
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.levels import LEVELS, bracket, lengths, levels_within, per_image, to_levels
+from eigentilt.vision.attacks.common.levels import (
+    LEVELS,
+    bracket,
+    lengths,
+    levels_within,
+    per_image,
+    to_levels,
+)
 
 
 class LinfBall:

@@ -13,7 +13,7 @@ from torch import Tensor
 Result = TypeVar("Result")
 
 
-def side_by_side(work: Callable[[Tensor], Result], images: Iterable[Tensor]) -> list[Result]:
+def parallel_map(work: Callable[[Tensor], Result], images: Iterable[Tensor]) -> list[Result]:
     """Even a lone image gets one core only, so that its rounding never depends on its company."""
     return list(_pool(torch.get_num_threads(), os.getpid()).map(work, images))
 

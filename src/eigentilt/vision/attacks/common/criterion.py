@@ -8,15 +8,17 @@ from eigentilt.vision.tensors import margins, without_labels
 
 
 @dataclass(frozen=True)
-class Goal:
+class Criterion:
     labels: Tensor
     """The classes to leave."""
     targets: Tensor | None = None
     confidence: float = 0.0
     """The lead in logits that is asked for."""
 
-    def __getitem__(self, rows: Tensor) -> "Goal":
-        return Goal(self.labels[rows], None if self.targets is None else self.targets[rows], self.confidence)
+    def __getitem__(self, rows: Tensor) -> "Criterion":
+        return Criterion(
+            self.labels[rows], None if self.targets is None else self.targets[rows], self.confidence
+        )
 
     def shortfall(self, logits: Tensor) -> Tensor:
         """The lead that each image still lacks: negative once the goal is reached."""

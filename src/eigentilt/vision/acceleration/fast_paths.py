@@ -10,15 +10,15 @@ import torch
 from torch import Tensor, fx, nn
 
 from eigentilt.heap import keep_freed_memory
-from eigentilt.vision.networks.fusion import (
+from eigentilt.vision.acceleration.fusion import (
     Network,
     final_linear_layer,
     folded,
     frozen_copy,
     with_fused_convolutions,
 )
+from eigentilt.vision.acceleration.quantised import with_quantised_convolutions, with_ranges_of
 from eigentilt.vision.networks.identity import hooks_on
-from eigentilt.vision.networks.quantised import with_quantised_convolutions, with_ranges_of
 
 Forward = Callable[[Tensor], Tensor]
 LogitsOf = Callable[[nn.Module, Tensor], Tensor]
@@ -88,7 +88,7 @@ class FastPaths:
         """Whether the fastest precision runs as a traced graph, which keeps no state. It sets that up."""
         return self.floating(fastest_dtype(), example) in self._traced
 
-    def doubt(self, example: Tensor) -> tuple[float, float]:
+    def tolerance(self, example: Tensor) -> tuple[float, float]:
         """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
         forward = self.floating(dtype := fastest_dtype(), example)
         if forward is self._plain or dtype == torch.float32:

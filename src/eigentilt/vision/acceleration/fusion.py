@@ -11,7 +11,7 @@ from timm.models.vgg import ConvMlp
 from torch import fx, nn
 from torch.fx.experimental.optimization import fuse
 
-from eigentilt.vision.networks.convolution import FusedConvolution
+from eigentilt.vision.acceleration.convolution import FusedConvolution
 
 Network = TypeVar("Network", bound=nn.Module)
 

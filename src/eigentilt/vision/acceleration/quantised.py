@@ -1,7 +1,7 @@
-"""An 8-bit copy of a convolutional network, for many near-copies of one picture.
+"""An 8-bit copy of a convolutional network, for many near-copies of one image.
 
 Ranges fixed in advance fail on adversarial images, whose activations are several times the usual size.
-So the ranges are taken from the picture at hand.
+So the ranges are taken from the image at hand.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.vision.networks.convolution import MOST_SHAPES, FusedConvolution
+from eigentilt.vision.acceleration.convolution import MOST_SHAPES, FusedConvolution
 
 
 class Grid(NamedTuple):
@@ -31,7 +31,7 @@ class Grid(NamedTuple):
         return cls(2 ** (math.ceil(4 * math.log2(step)) / 4), zero)
 
 
-# For each layer, the grids of its inputs and its output. They belong to a picture, not to the network.
+# For each layer, the grids of its inputs and its output. They belong to an image, not to the network.
 _grids: ContextVar[dict[nn.Module, list[Grid]]] = ContextVar("grids")
 
 
@@ -118,7 +118,7 @@ def with_quantised_convolutions(network: fx.GraphModule) -> fx.GraphModule | Non
 
 
 def with_ranges_of(example: Tensor, forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """`forward` for pictures like `example`, which it first runs unquantised to see the ranges."""
+    """`forward` for images like `example`, which it first runs unquantised to see the ranges."""
     grids: dict[nn.Module, list[Grid]] = {}
 
     def with_grids(images: Tensor) -> Tensor:

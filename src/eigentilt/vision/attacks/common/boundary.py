@@ -5,32 +5,34 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.levels import bracket, lengths, per_image, to_levels
-from eigentilt.vision.attacks.pursuit import pursue
-from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.levels import bracket, lengths, per_image, to_levels
+from eigentilt.vision.attacks.common.loop import attack_loop
+from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.tensors import without_labels
 
 
 class Walk:
-    """Pictures on their way to the boundary.
+    """Images on their way to the boundary.
 
     The shortest change is far below one level in every value, so rounding it afterwards would erase it.
-    The changes are therefore kept exact, while the model is asked about their rounded pictures, and each
+    The changes are therefore kept exact, while the model is asked about their rounded images, and each
     step is sized by what it gains once rounded.
     """
 
-    def __init__(self, model: Classifier, images: Tensor, goal: Goal, candidates: int, rounded: bool) -> None:
-        self._model, self._images, self._goal, self._rounded = model, images, goal, rounded
-        self._candidates = candidates if goal.targets is None else 1
+    def __init__(
+        self, model: Classifier, images: Tensor, criterion: Criterion, candidates: int, rounded: bool
+    ) -> None:
+        self._model, self._images, self._goal, self._rounded = model, images, criterion, rounded
+        self._candidates = candidates if criterion.targets is None else 1
         self.changes = torch.zeros_like(images)
 
-    def pictures(self) -> Tensor:
+    def attempts(self) -> Tensor:
         return self._shown(self._images + self.changes)
 
-    def step(self, rows: Tensor, pictures: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
-        """Add to the changes until the tangent at `pictures` promises the wanted gain over them."""
+    def step(self, rows: Tensor, attempts: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
+        """Add to the changes until the tangent at `images` promises the wanted gain over them."""
         if self._candidates > 1:
             gradient, wanted = self._nearest_rival(tangent, self._goal.labels[rows], wanted)
             self._candidates = 1  # after one step toward it, the nearest rival is also the strongest
@@ -39,16 +41,16 @@ class Walk:
         start = self._images[rows] + self.changes[rows]
 
         def gains_enough(step: Tensor) -> Tensor:
-            return self._shown(start + step).sub_(pictures).mul_(gradient).sum(dim=(1, 2, 3)) >= wanted
+            return self._shown(start + step).sub_(attempts).mul_(gradient).sum(dim=(1, 2, 3)) >= wanted
 
         self.changes[rows] = (start + bracket(gradient, gains_enough)[1]).clamp(0, 1) - self._images[rows]
-        return self.pictures()[rows]
+        return self.attempts()[rows]
 
     def cross(self, steps: int, overshoot: float) -> Tensor:
-        def step(rows: Tensor, pictures: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
-            return self.step(rows, pictures, tangent, (1 + overshoot) * wanted)
+        def step(rows: Tensor, attempts: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
+            return self.step(rows, attempts, tangent, (1 + overshoot) * wanted)
 
-        return pursue(self._model, self._goal, self.pictures(), step, steps)
+        return attack_loop(self._model, self._goal, self.attempts(), step, steps)
 
     def _shown(self, exact: Tensor) -> Tensor:
         return to_levels(exact) if self._rounded else exact.clamp(0, 1)

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.outcome import Outcome, judge
-from eigentilt.vision.attacks.tangent import require_gradients
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.outcome import Outcome, judge
+from eigentilt.vision.attacks.common.tangent import require_gradients
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.precision import full_precision
 from eigentilt.vision.preprocessing import as_scanned
@@ -19,7 +19,7 @@ PIXELS_IN_A_BATCH = 4 * 224 * 224  # more than this falls out of the processor's
 
 
 def in_batches(
-    search: Callable[[Classifier, Tensor, Goal], Tensor],
+    search: Callable[[Classifier, Tensor, Criterion], Tensor],
     model: Classifier,
     images: Tensor,
     target: Target = None,
@@ -39,8 +39,8 @@ def in_batches(
                 _require_classes(targets, logits.shape[1])
                 require_gradients(model, batch[0])
             wanted = None if targets is None else targets[start : start + size]
-            goal = Goal(logits.argmax(dim=1), wanted, confidence)
-            outcomes += judge(model, batch, search(model, batch, goal), goal, rounded)
+            criterion = Criterion(logits.argmax(dim=1), wanted, confidence)
+            outcomes += judge(model, batch, search(model, batch, criterion), criterion, rounded)
     return outcomes
 
 

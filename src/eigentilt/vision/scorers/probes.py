@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
+from eigentilt.vision.acceleration.parallel import parallel_map
 from eigentilt.vision.detection.probe import Probe
-from eigentilt.vision.detection.side_by_side import side_by_side
 from eigentilt.vision.detection.tails import Tail
 from eigentilt.vision.detection.verdict import Scored
 from eigentilt.vision.detection.views import Views, shape_for
@@ -32,7 +32,7 @@ def looks(
 
     shape = images.shape[1:]
     if model.suits_threads(shape) and (witness is None or witness.suits_threads(shape_for(witness, shape))):
-        return side_by_side(look, images)
+        return parallel_map(look, images)
     return list(map(look, images))
 
 
@@ -71,7 +71,7 @@ class ProbeScorer:
         views = (Views.of(self.probe, model, witness, each, Classifier.__call__) for each in images.split(4))
         return torch.cat([self.score(each.signals(each.image.argmax(dim=1))) for each in views]).float()
 
-    def pictures(self, image: Tensor) -> dict[str, Tensor]:
+    def reconstructions(self, image: Tensor) -> dict[str, Tensor]:
         """The reconstructions that a report shows."""
         rebuilt, probed = self.probe.reconstruction(image[None])[0], self.probe(image[None])[0]
         return {f"{self.probe.rank} patch components": rebuilt, "The probe": probed}

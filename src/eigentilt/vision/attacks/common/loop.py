@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from eigentilt.vision.attacks.goal import Goal
-from eigentilt.vision.attacks.tangent import Tangent
+from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 # As shares of the leading logits: within the first, the fast path can't tell whether the goal is reached.
@@ -14,25 +14,25 @@ from eigentilt.vision.networks.classifier import Classifier
 DOUBT, SAFE_LEAD = 0.01, 5e-5
 
 Step = Callable[[Tensor, Tensor, Tangent, Tensor], Tensor]
-"""From the rows still at work, their pictures, the tangent there and the lead to gain, the next pictures."""
+"""From the rows still at work, their images, the tangent there and the lead to gain, the next images."""
 
 
-def pursue(model: Classifier, goal: Goal, attempts: Tensor, step: Step, steps: int) -> Tensor:
+def attack_loop(model: Classifier, criterion: Criterion, attempts: Tensor, step: Step, steps: int) -> Tensor:
     """Images leave the batch as they reach the goal."""
     attempts, rows = attempts.clone(), torch.arange(len(attempts), device=attempts.device)
     for done in range(steps):
-        pictures = attempts[rows]
-        tangent = Tangent(model, pictures)
-        shortfall = goal[rows].shortfall(tangent.logits)
+        current = attempts[rows]
+        tangent = Tangent(model, current)
+        shortfall = criterion[rows].shortfall(tangent.logits)
         if done == 0:  # where both logits vanish at the boundary, the way there gives the scale
             least_scale = shortfall.abs() / 10
         scale = tangent.logits.topk(2).values.abs().amax(dim=1).maximum(least_scale[rows])
         if (near := shortfall < DOUBT * scale).any():
-            shortfall[near] = goal[rows[near]].shortfall(model.logits(pictures[near]))
+            shortfall[near] = criterion[rows[near]].shortfall(model.logits(current[near]))
         if not (unfinished := shortfall >= -SAFE_LEAD * scale).any():
             break
         # Steps fall short on a curved boundary, so each aims a little further past it than the last.
         wanted = shortfall + min(3 * SAFE_LEAD * 1.4**done, DOUBT) * scale
-        attempts[rows[unfinished]] = step(rows, pictures, tangent, wanted)[unfinished]
+        attempts[rows[unfinished]] = step(rows, current, tangent, wanted)[unfinished]
         rows = rows[unfinished]
     return attempts

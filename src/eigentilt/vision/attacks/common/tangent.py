@@ -32,12 +32,12 @@ def require_gradients(model: Classifier, image: Tensor) -> None:
 
 @torch.inference_mode(False)
 def _try_gradients(model: Classifier, image: Tensor) -> None:
-    """One picture may lie where the model is flat, so a second one is tried before the model is blamed."""
+    """One image may lie where the model is flat, so a second one is tried before the model is blamed."""
     refusal = f'No gradient flows through "{model.name}", and the attacks need one'
     model.logits(image[None])  # any fault that shows without gradients has another cause
-    for picture in (image[None], fixed_pattern(image.shape).to(image)):
+    for example in (image[None], fixed_pattern(image.shape).to(image)):
         try:
-            if Tangent(model, picture).gradient(lambda logits: logits.amax(dim=1) - logits.amin(dim=1)).any():
+            if Tangent(model, example).gradient(lambda logits: logits.amax(dim=1) - logits.amin(dim=1)).any():
                 return
         except (ModelError, RuntimeError) as error:
             raise ModelError(
