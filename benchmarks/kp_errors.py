@@ -2,7 +2,7 @@
 
     python benchmarks/kp_errors.py ../shared/data
 
-A stage clears a picture when its margin exceeds its doubt. A wrong k takes an error of more than one doubt
+A stage clears a picture when its margin exceeds its tolerance. A wrong k takes an error of more than one tolerance
 at the very rank where the float32 margin falls below 0.
 """
 
@@ -28,8 +28,8 @@ def overstatements(model, image):
         pictures, labels = torch.stack(pictures), torch.full((BATCH,), cascade.label)
         exact, worst = margins(model.logits(pictures), labels), torch.zeros(2)
         for place, stage in enumerate(reversed(cascade.stages(ranks[-1]))):
-            excess = (margins(stage.logits(pictures), labels) - exact) / stage.doubt
-            worst[place] = excess.where(exact < stage.doubt, 0).max()
+            excess = (margins(stage.logits(pictures), labels) - exact) / stage.tolerance
+            worst[place] = excess.where(exact < stage.tolerance, 0).max()
         yield worst
         if exact.min() < 0:
             return
@@ -44,7 +44,7 @@ def main():
         groups[name] = [
             outcome.image for outcome in vision.attacks.pgd(model, clean[::2], levels / 255, steps=steps)
         ]
-    print("Largest overstatement of a margin below the doubt, in doubts\n")
+    print("Largest overstatement of a margin below the tolerance, in tolerances\n")
     print(f"| Photographs | Ranks | {fastest_dtype()} | 8 bits |\n" + "|---" * 4 + "|")
     for name, images in groups.items():
         batches = torch.stack([worst for image in images for worst in overstatements(model, image)])

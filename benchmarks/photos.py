@@ -4,6 +4,8 @@ import argparse
 import csv
 from pathlib import Path
 
+from eigentilt.heap import keep_freed_memory
+
 PARTS = {"calibration": slice(0, 300), "tuning": slice(300, 450), "reported": slice(450, 650)}
 
 
@@ -17,6 +19,7 @@ def parse_photos(description, count, add_options=None):
     if add_options:
         add_options(parser)
     options = parser.parse_args()
+    keep_freed_memory()  # as the commands do; the peers in this process gain from it too
     options.paths, options.labels = photos_of(options.data, options.part, options.count)
     return options
 

@@ -12,11 +12,11 @@ from photos import parse_photos, print_head, print_row
 from processes import measured
 
 from eigentilt import vision
-from eigentilt.io.batches import results_of
+from eigentilt.io.batches import Job
 from eigentilt.io.detectors import shipped_detector
+from eigentilt.io.folders import image_files
 from eigentilt.io.images import load_images, shown_pixels
 from eigentilt.vision.evaluation.baselines import feature_squeezing
-from eigentilt.vision.preprocessing.readings import Readings
 
 ROUNDS, BATCH = 3, 32
 
@@ -44,18 +44,15 @@ def main():
     model, paths = vision.load_classifier(options.model), options.paths
     detector, images = shipped_detector(model), load_images(paths, model)
 
-    def from_files(prepare, work):
-        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-        return lambda: [results_of(batch, detector, prepare, work) for batch in batches]
-
+    squeeze = Job(
+        model.preprocessing, shown_pixels, lambda batch: feature_squeezing(Rough(model), torch.stack(batch))
+    )
     contenders = {
-        "`scan`, from file to verdict": from_files(
-            Readings.of, lambda _, files: detector.scan_readings(files, 0.05)
-        ),
+        "`scan`, from file to verdict": lambda: list(detector.scan_files(paths)),
         "One plain float32 prediction, file not read": lambda: [model(image[None]) for image in images],
-        "Feature Squeezing in bfloat16, from file": from_files(
-            shown_pixels, lambda _, batch: feature_squeezing(Rough(model), torch.stack(batch))
-        ),
+        "Feature Squeezing in bfloat16, from file": lambda: [
+            squeeze(image_files(paths[start : start + BATCH])) for start in range(0, len(paths), BATCH)
+        ],
     }
     with torch.no_grad():
         rounds = [[seconds(run) for run in contenders.values()] for _ in range(ROUNDS + 1)][1:]

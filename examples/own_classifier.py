@@ -14,7 +14,6 @@ from torch import nn
 from torch.nn import functional
 
 from eigentilt import vision
-from eigentilt.io.detectors import save_detector
 
 SIDE, CLASSES = 28, 10
 
@@ -65,7 +64,7 @@ def main(out):
         "probe alone": vision.calibrate(model, clean, description="handwritten digits"),
         "with the witness": vision.calibrate(model, clean, witness=witness, description="handwritten digits"),
     }
-    save_detector(detectors["with the witness"], out / "detector.json")
+    vision.save_detector(detectors["with the witness"], out / "detector.json")
 
     # So small a picture needs a larger budget than a photograph does.
     attacks = {name: vision.STANDARD_SUITE[name] for name in ("deepfool", "cw-0")} | {

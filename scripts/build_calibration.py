@@ -10,8 +10,7 @@ import argparse
 import csv
 from pathlib import Path
 
-from eigentilt.cli.calibrate import calibrate
-from eigentilt.cli.model_options import WitnessOptions
+from eigentilt import vision
 from eigentilt.io.detectors import SHIPPED
 from eigentilt.io.models import DEFAULT_MODEL
 
@@ -21,6 +20,6 @@ data = parser.parse_args().data
 with (data / "photos.csv").open(encoding="utf-8") as rows:
     photos = [data / "photos" / row["file"] for row in csv.DictReader(rows)][:300]
 description = "Flickr photographs of ImageNet's classes, JPEG, scaled down from 299 × 299"
-witness, out = WitnessOptions(model="mobilenetv3_large_100.ra_in1k"), SHIPPED / f"{DEFAULT_MODEL}.json"
-out.unlink(missing_ok=True)  # it may be in a format that calibrate would not replace
-raise SystemExit(calibrate(*photos, out=out, witness=witness, description=description))
+model, witness = map(vision.load_classifier, (DEFAULT_MODEL, "mobilenetv3_large_100.ra_in1k"))
+(out := SHIPPED / f"{DEFAULT_MODEL}.json").unlink(missing_ok=True)  # it may be in an older format
+print(vision.calibrate_files(model, photos, out, witness=witness, description=description))

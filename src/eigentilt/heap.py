@@ -11,6 +11,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 def keep_freed_memory() -> None:
     """Set the limits that glibc would settle on by itself, up to 64 MB in reserve.
 
+    It changes the whole process for good, so only commands and workers call it, never the library.
     Dask starts its workers with a setting that stops it from doing so, which halves their speed.
     """
     if platform.libc_ver()[0] == "glibc":

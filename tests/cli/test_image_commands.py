@@ -156,7 +156,7 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("attack clean --out out --method magic", "pgd"),
         ("attack clean --out out --method deepfool --target 1", "deepfool takes no target"),
         ("attack clean --out out --method cw --budget 1", "cw takes no budget"),
-        ("calibrate clean --out d.json --attacked clean", "Only --method kp"),
+        ("calibrate clean --out d.json --attacked clean", "uses no attacked images"),
         ("kp clean --report clean/0.png", "must end in .html"),
         ("evaluate clean --out out --suite magic", "It has deepfool"),
         ("evaluate clean --out clean", "other than an evaluation"),

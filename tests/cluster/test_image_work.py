@@ -6,10 +6,12 @@ from collections import Counter
 import pytest
 from distributed import Client
 from PIL import Image
-from toys import pictures
+from toys import pictures, residual_network
 
+from eigentilt import InputError, vision
 from eigentilt.cluster.connection import ClusterError, connected
 from eigentilt.cluster.images import _on_worker
+from eigentilt.io.folders import image_files
 from eigentilt.io.images import write_png
 
 LINEAR = ["--model", "own_models:linear", "--size", 24]
@@ -33,6 +35,20 @@ def test_scan_gives_what_one_machine_gives(eigentilt, scheduler, clean, monkeypa
     here, there = eigentilt(*command), eigentilt(*command, "--scheduler", scheduler)
     assert (there.status, len(records(there))) == (2, 31)
     assert same(here, there)
+
+
+def test_a_detector_made_in_python_is_sent_to_the_workers_whole(scheduler, clean):
+    model = vision.Classifier(residual_network(5), preprocessing=vision.Preprocessing((32, 32)))
+    detector = vision.calibrate(
+        model, pictures(30, 32, seed=1), score=lambda images: images.std(dim=(1, 2, 3))
+    )
+    here, there = (
+        [each.to_dict() for each in detector.scan_files(clean, scheduler=at)] for at in (None, scheduler)
+    )
+    assert len(here) == 30
+    assert there == [pytest.approx(record, abs=1e-4) for record in here]
+    with pytest.raises(InputError, match="pass paths"):
+        list(detector.scan_files(b"an upload", scheduler=scheduler))
 
 
 def test_attack_writes_the_same_files(eigentilt, scheduler, clean, tmp_path):
@@ -82,7 +98,7 @@ def test_a_workers_witness_and_stand_in_must_be_the_commands(eigentilt, schedule
 
 def test_a_worker_that_sees_another_file_is_refused(scheduler, clean):
     with connected(scheduler) as client, pytest.raises(ClusterError, match="same paths"):
-        client.submit(_on_worker, None, None, None, clean, ["0.png"], [1]).result()
+        client.submit(_on_worker, "run", b"", image_files(clean / "0.png"), [1]).result()
 
 
 def test_a_killed_worker_loses_no_image_and_repeats_none(eigentilt, scheduler, clean, tmp_path, monkeypatch):

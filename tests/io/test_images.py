@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from eigentilt import InputError
 from eigentilt.io.folders import find_images
@@ -18,6 +19,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (16, 16, 3), dtype=np.uint8)
 GREY = PIXELS[..., [0, 0, 0]]
 KEY = GREY[0, 0, 0]
 KEYED = np.where(GREY == KEY, 255, GREY)
+register_heif_opener()  # to write them
 LOSSLESS_HEIC = {"quality": -1, "chroma": 444, "matrix_coefficients": 0}
 UNCHANGED = Preprocessing((16, 16))
 

@@ -9,10 +9,12 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
+import prometheus_client
 import pytest
 import torch
 from PIL import Image
@@ -137,6 +139,9 @@ def test_an_image_is_taken_however_it_is_sent_and_scores_stay_secret(start):
     ]
     expected = {"verdict": "passed", "flagged": False, "label": LABELS[0], "label_name": NAMES[LABELS[0]]}
     expected |= {"suggested_label": None, "suggested_label_name": None}
+    expected["probability"] = pytest.approx(
+        linear_network()(IMAGES[:1]).softmax(dim=1).max().item(), abs=1e-5
+    )
     assert [answer.json() for answer in answers] == [expected] * len(answers)
     assert "p_value" not in service.client.get("/openapi.json").text
 
@@ -299,6 +304,22 @@ def test_a_token_is_needed_for_scanning_once_it_is_set(start):
     proxied = {"Authorization": f"Bearer {TOKEN}", "Host": "screen.example"}
     assert service.post(FILES[0], headers=proxied).json()["label"] == LABELS[0]
     assert service.client.get("/health").json() == {"status": "ok", "queued": 0, "queue_size": 64}
+
+
+def test_metrics_count_verdicts_and_refusals_behind_the_same_access_rule(start):
+    service, allowed = start(TOKEN, false_alarm_rate=0.5), {"Authorization": f"Bearer {TOKEN}"}
+    verdicts = Counter(service.post(file, headers=allowed).json()["verdict"] for file in FILES)
+    service.post(b"no image", headers=allowed)
+    assert service.client.get("/metrics").status_code == 401
+    assert start().client.get("/metrics", headers={"Host": "site.example"}).status_code == 403
+
+    lines = service.client.get("/metrics", headers=allowed).text.splitlines()
+    found = {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
+    assert len(verdicts) == 2
+    assert {each: found[f'eigentilt_verdicts_total{{verdict="{each}"}}'] for each in verdicts} == verdicts
+    assert [name for name in found if "errors_total" in name] == ['eigentilt_errors_total{status="422"}']
+    assert (found["eigentilt_scan_seconds_count"], found["eigentilt_queued"]) == (len(FILES), 0)
+    assert b"eigentilt" not in prometheus_client.generate_latest()
 
 
 def test_the_documentation_loads_nothing_from_other_sites(start):

@@ -41,7 +41,7 @@ def test_the_fast_paths_agree_with_the_module_and_leave_it_alone(build):
 
 
 def test_resnet50_takes_the_fast_paths_that_this_processor_has(resnet50):
-    """They fall back in silence, so a change in PyTorch would otherwise show only as lost speed."""
+    """They fall back, so a change in PyTorch would otherwise show only in the log and as lost speed."""
     image = pictures(1, 224)
     paths = [prepare() for prepare in resnet50.rough_paths(image[0])]
     resnet50.logits(image), paths[-1](image)
@@ -52,6 +52,23 @@ def test_resnet50_takes_the_fast_paths_that_this_processor_has(resnet50):
     assert ("mkldnn::_convolution_pointwise" in operations) == torch.backends.mkldnn.is_available()
     assert ("onednn::qconv_pointwise" in operations) == processor_has("avx512_vnni", "avx_vnni")
     assert torch.equal(rough[-1], exact) == (fastest_dtype() == torch.float32)
+
+
+def test_a_fallback_is_logged_with_its_cause(caplog):
+    caplog.set_level("INFO", "eigentilt.vision.acceleration")
+    vision.Classifier(Untraceable().eval()).logits(IMAGES)
+    assert '"Untraceable" has no traced copy' in caplog.text
+    assert "control flow" in caplog.text
+
+
+def test_without_acceleration_the_module_itself_gives_every_logit():
+    module = residual_network(10)
+    later = vision.Classifier(module)
+    assert not later.rough_logits(IMAGES).equal(module(IMAGES))
+    later.accelerate = False
+    for model in (vision.Classifier(module, accelerate=False), later):
+        vision.kp_points(model, IMAGES[:1])
+        assert model.rough_logits(IMAGES).equal(module(IMAGES))
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,11 @@
 """eigentilt attack"""
 
+from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from eigentilt.cli.image_files import image_files
-from eigentilt.cli.image_run import Runner
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_STAND_IN,
@@ -14,25 +13,19 @@ from eigentilt.cli.model_options import (
     ModelOptions,
     StandInOptions,
     WitnessOptions,
-    detector_spec,
+    loaded_detector,
 )
+from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.formatting import counted
 
-if TYPE_CHECKING:
-    from eigentilt.io.models import ModelSpec
-    from eigentilt.vision import Attack, Classifier, Detector
-    from eigentilt.vision.attacks.common.outcome import Facts, Outcome
-    from eigentilt.vision.networks.identity import Identity
-    from eigentilt.vision.preprocessing.uncropping import Cropped
-
 
 def attack(
     *images: Path,
     out: Path,
-    method: Literal["pgd", "fgsm", "deepfool", "cw", "jsma", "adaptive"] = "pgd",
+    method: str = "pgd",
     detector: Path | None = None,
     model: ModelOptions = USUAL_MODEL,
     witness: WitnessOptions = USUAL_WITNESS,
@@ -44,6 +37,7 @@ def attack(
     steps: OptionalWhole = None,
     target: OptionalWhole = None,
     seed: OptionalWhole = None,
+    setting: list[str] | None = None,
     scheduler: str | None = None,
     json: bool = False,
 ) -> int:
@@ -56,7 +50,8 @@ def attack(
     out
         A new or empty folder.
     method
-        The attack. `adaptive` goes through a detector, so as to pass it as well.
+        An attack of `vision.attacks`, such as pgd, fgsm, deepfool, cw or jsma. `adaptive` goes through a
+        detector, so as to pass it as well.
     detector
         For adaptive, a file from `eigentilt calibrate`: by default the one that ships for the model.
     budget
@@ -75,6 +70,8 @@ def attack(
         The class index to reach, for all but deepfool. Without it, any other class will do.
     seed
         For pgd's random start, and the zooms that adaptive shows a stand-in.
+    setting
+        Any other parameter of the attack's function, as in `candidates=3`. The option can be repeated.
     scheduler
         The address of a Dask scheduler, whose workers then do the work.
     json
@@ -82,89 +79,41 @@ def attack(
     """
     given = {"budget": _fraction(budget), "theta": _fraction(theta), "norm": norm, "confidence": confidence}
     given |= {"steps": steps, "target": target, "seed": seed}
+    given |= dict(map(_setting, setting or ()))
     files = image_files(images)
-    from eigentilt.io.batches import classifier_of, identity_of
-    from eigentilt.io.manifests import MANIFEST, AttackFolder
-    from eigentilt.vision import Attack
-    from eigentilt.vision.preprocessing.uncropping import Cropped
+    from eigentilt.vision import Attack, Classifier, Detector
+    from eigentilt.workflows.attack import attack_files
 
     chosen = Attack(method, **{name: value for name, value in given.items() if value is not None})
-    settings = {"method": method} | chosen.settings
-    runner: Runner[Any]
-    lent = None
-    if method == "adaptive":
-        runner = Runner(detector_spec(detector, model, witness), scheduler)
-        if spec := stand_in.stated():
-            lent = spec, identity_of(_loaded(spec, runner.loaded.model))
-        settings |= {"detector": str(detector or "shipped"), "stand_in": stand_in.model}
+    victim: Classifier | Detector
+    if chosen.needs_detector:
+        victim = loaded_detector(detector, model.spec(scheduler), witness)
     elif detector or witness != USUAL_WITNESS or stand_in != USUAL_STAND_IN:
         raise InputError("Only --method adaptive takes a detector, a witness or a stand-in.")
     else:
-        runner = Runner(model.spec(), scheduler)
-    classifier = classifier_of(runner.loaded)
-    folder, work = AttackFolder(out, classifier, settings), partial(_outcomes, chosen, lent)
-    try:
-        for file, result in runner.each_image(files, Cropped.of, work, doing="Attacking", batch_size=8):
-            if isinstance(result, InputError):
-                entry, line = folder.add_error(file, str(result)), f"error   {result}"
-            else:
-                facts, png, p_value = result
-                entry, line = (
-                    folder.add(file, facts, png, p_value),
-                    _line(classifier, file.path, facts, p_value),
-                )
-            print_result(entry if json else line)
-    finally:  # an interrupted run keeps what it finished
-        folder.write_manifest()
-    if not json:
-        fooled = sum(bool(entry["success"]) for entry in folder.entries)
-        print_result(
-            f"Wrote {fooled:,} of {counted(len(files), 'image')} to {out}; {MANIFEST} lists every attempt."
+        victim = model.spec(scheduler).load()
+    with progress_bars() as progress:
+        outcomes = attack_files(
+            victim,
+            files,
+            out,
+            chosen,
+            stand_in=stand_in.beside(victim.model) if isinstance(victim, Detector) else None,
+            scheduler=scheduler,
+            progress=progress,
+            on_result=lambda outcome: print_result(outcome.to_dict() if json else str(outcome)),
         )
-    return UNUSABLE_INPUT if any("error" in entry for entry in folder.entries) else 0
+    if not json:
+        fooled = f"{sum(outcome.success for outcome in outcomes):,} of {counted(len(files), 'image')}"
+        print_result(f"Wrote {fooled} to {out}; manifest.json lists every attempt.")
+    return UNUSABLE_INPUT if any(outcome.error for outcome in outcomes) else 0
 
 
-def _outcomes(
-    attack: "Attack",
-    lent: "tuple[ModelSpec, Identity] | None",
-    victim: "Classifier | Detector",
-    sources: list["Cropped"],
-) -> list[tuple["Facts", bytes | None, float | None]]:
-    import torch
-
-    from eigentilt.io.batches import classifier_of, require_identity
-    from eigentilt.io.images import attacked_file
-
-    model, results = classifier_of(victim), []
-    stand_in = None
-    if lent:
-        spec, expected = lent
-        require_identity(stand_in := _loaded(spec, model), expected)
-    images = torch.stack([source.image for source in sources]).to(model.device)
-    for source, attempt in zip(sources, attack(victim, images, stand_in), strict=True):
-        outcome, png = attacked_file(model, source.image, source.surroundings, attempt)
-        results.append((outcome.facts(), png, _p_value(victim, outcome)))
-    return results
-
-
-@lru_cache(maxsize=1)
-def _loaded(stand_in: "ModelSpec", model: "Classifier") -> "Classifier":
-    return stand_in.beside(model)
-
-
-def _p_value(victim: "Classifier | Detector", outcome: "Outcome") -> float | None:
-    from eigentilt.vision import Detector
-
-    if not isinstance(victim, Detector):
-        return None
-    return victim.calibration.p_value(victim.read(outcome.image[None])[0].score)
-
-
-def _line(model: "Classifier", path: Path, outcome: "Facts", p_value: float | None) -> str:
-    before, after = map(model.described, (outcome.original_label, outcome.label))
-    verdict = "fooled" if outcome.success else "failed"
-    line = f"{verdict}  {path}: {before} → {after}, {outcome.confidence:.0%} sure"
-    return line if p_value is None else f"{line}; the detector's p = {p_value:.3f}"
+def _setting(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    with suppress(ValueError):
+        return name, int(value)
+    return name, value if value.isidentifier() else _fraction(value)
 
 
 def _fraction(text: str | None) -> float | None:

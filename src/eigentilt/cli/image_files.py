@@ -1,50 +1,56 @@
-"""From a command's arguments to the image files that it works on."""
+"""The first steps of every image command: set the process up, and find the files."""
 
+import logging
+import os
+import sys
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eigentilt.cli.imports import importing
 from eigentilt.cli.terminal import note, quieten_libraries
-from eigentilt.errors import InputError, listed, needs_extra
+from eigentilt.errors import listed, needs_extra
 from eigentilt.formatting import counted
+from eigentilt.heap import keep_freed_memory
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from eigentilt.io.folders import ImageFile
+    from eigentilt.vision import FileError
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+_NOTES = _Notes(logging.WARNING)
+
+
+def tune_process() -> None:
+    """A command owns its process, which the library does not. It also imports the extra."""
+    quieten_libraries()
+    keep_freed_memory()
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # a user's model may import more of its own files as it runs
+    logging.getLogger("eigentilt.workflows").addHandler(_NOTES)
+    with needs_extra("vision"), importing():
+        import eigentilt.io.detectors  # noqa: F401  (it needs every package of the extra)
 
 
 def image_files(paths: Sequence[Path]) -> list["ImageFile"]:
-    """The first step of every image command."""
     quieten_libraries()
     with needs_extra("vision"), importing():
         from eigentilt.io.folders import find_images
 
-        files, others = find_images(paths)
-        import eigentilt.io.detectors  # noqa: F401  (it needs every package of the extra)
-
+    files, others = find_images(paths)
+    tune_process()
     if others:
         names = listed(list(map(str, others)), form="{}")
         note(f"Passed over {counted(len(others), 'non-image file')}: {names}.")
     return files
 
 
-def clean_files(paths: Sequence[Path], attacked: Sequence[Path] | None) -> list["ImageFile"]:
-    """The images, less those known to be attacked: named as such, or below a folder that eigentilt wrote."""
-    files, named = image_files(paths), [path.resolve() for path in attacked or ()]
-    from eigentilt.io.evaluations import WORK
-    from eigentilt.io.manifests import holds_attacks
-
-    @cache
-    def is_attacked(place: Path) -> bool:
-        return place in named or (place / WORK).is_file() or holds_attacks(place)
-
-    def is_clean(file: "ImageFile") -> bool:
-        place = file.path.resolve()
-        return not any(map(is_attacked, (place, *place.parents[: len(file.relative.parts)])))
-
-    if not (kept := list(filter(is_clean, files))):
-        raise InputError(f"{paths[0]}: these images are attacked ones, and clean ones are needed here.")
-    if len(kept) < len(files):
-        note(f"Passed over {counted(len(files) - len(kept), 'attacked image')} among the clean ones.")
-    return kept
+def leave_out(errors: list["FileError"], error: "FileError") -> None:
+    errors.append(error)
+    note(f"Left out {error.error}")

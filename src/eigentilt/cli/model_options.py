@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from cyclopts import Parameter
 
+from eigentilt.cli.terminal import note
 from eigentilt.errors import InputError
 
 if TYPE_CHECKING:
-    from eigentilt.io.detectors import DetectorSpec
     from eigentilt.io.models import ModelSpec
+    from eigentilt.vision import Classifier, Detector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,7 @@ class _ClassifierOptions:
 
     flag: ClassVar = "--model"
 
-    def spec(self) -> "ModelSpec":
+    def spec(self, scheduler: str | None = None) -> "ModelSpec":
         from eigentilt.io.labels import read_class_names
         from eigentilt.io.models import ModelSpec
 
@@ -50,16 +52,18 @@ class _ClassifierOptions:
             steps=tuple((step, value) for step, value in self._steps().items() if value is not None),
             device=getattr(self, "device", None),
             flag=self.flag,
+            accelerate=getattr(self, "acceleration", None),
+            for_cluster=scheduler is not None,
         ).anchored()
 
     def _steps(self) -> dict[str, Any]:
         return {"size": _size(self.size)}
 
-    def stated(self) -> "ModelSpec | None":
-        """For a network that has no default."""
+    def beside(self, model: "Classifier") -> "Classifier | None":
+        """Load a second network, which has no default."""
         if self.model is None and self != type(self)():
             raise InputError(f"Name the network that these settings are for, with {self.flag}.")
-        return self.spec() if self.model else None
+        return self.spec().beside(model) if self.model else None
 
 
 @Parameter(name="*", group="The model (settings left out are the detector's, or else the model's own)")
@@ -88,6 +92,8 @@ class ModelOptions(_ClassifierOptions):
     """1 for grey, 3 for RGB."""
     device: str | None = None
     """cpu, cuda, or one of several such as cuda:1. By default the GPU, if there is one."""
+    acceleration: Annotated[bool | None, Parameter(negative="--no-acceleration")] = None
+    """Whether to run faster copies of the networks, some in reduced precision. It is on by default."""
 
     def _steps(self) -> dict[str, Any]:
         from eigentilt.vision import Preprocessing
@@ -128,10 +134,17 @@ class StandInOptions(_ClassifierOptions):
 USUAL_MODEL, USUAL_WITNESS, USUAL_STAND_IN = ModelOptions(), WitnessOptions(), StandInOptions()
 
 
-def detector_spec(path: Path | None, model: ModelOptions, witness: WitnessOptions) -> "DetectorSpec":
-    from eigentilt.io.detectors import DetectorSpec
+def loaded_detector(
+    path: Path | None, model: "ModelSpec | Classifier", witness: WitnessOptions
+) -> "Detector":
+    from eigentilt.io.detectors import load_detector
 
-    return DetectorSpec.read(path, model.spec(), witness.spec())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This detector")  # its advice is for Python
+        detector = load_detector(path, model, witness.spec())
+    if advice := detector.outdated:
+        note(advice)
+    return detector
 
 
 def _size(text: str | None) -> tuple[int, int] | None:

@@ -1,25 +1,25 @@
 """eigentilt serve"""
 
-import os
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from eigentilt.cli.imports import importing
+from eigentilt.cli.image_files import tune_process
 from eigentilt.cli.model_options import (
     USUAL_MODEL,
     USUAL_WITNESS,
     ModelOptions,
     WitnessOptions,
-    detector_spec,
+    loaded_detector,
 )
-from eigentilt.cli.terminal import note, print_result, quieten_libraries
-from eigentilt.errors import needs_extra
+from eigentilt.cli.terminal import note, print_result
 from eigentilt.service.settings import Settings
+from eigentilt.workflows import serve as workflow
+
+if TYPE_CHECKING:
+    from eigentilt.service.server import Service
+
 
 USUAL_SETTINGS = Settings()
 
@@ -47,40 +47,23 @@ def serve(
     token_file
         A file with the token that clients must send. Without it, `EIGENTILT_TOKEN` is used if it is set.
     """
-    quieten_libraries()  # or uploads could fill the log
-    token = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get("EIGENTILT_TOKEN")
-    with needs_extra("serve"):
-        from eigentilt.service.access import listen
+    tune_process()
+    from eigentilt.vision.networks.wording import preprocessing_line
 
-    listener = listen(host, port, token and token.strip())  # first, since loading the model takes seconds
-    with listener.socket:
-        with needs_extra("serve"), importing():
-            from eigentilt.service.server import Service
-        from eigentilt.vision.networks.wording import preprocessing_line
+    def announce(service: "Service") -> None:
+        calibration = service.detector.calibration
+        print_result(f"Serving {service.detector.model.name} at {service.url}/scan. See {service.url}/docs.")
+        note(
+            f"The {100 * settings.false_alarm_rate:g}% false-alarm rate holds for images like the "
+            f"calibration's {calibration.n_images:,} ({calibration.description})."
+        )
+        note(preprocessing_line(service.detector.model))
 
-        screen = detector_spec(detector, model, witness).load()
-        service, calibration = Service(screen, listener, settings), screen.calibration
-        with _stopping_on_signal(service.stop):
-            print_result(f"Serving {screen.model.name} at {listener.url}/scan. See {listener.url}/docs.")
-            note(
-                f"The {100 * settings.false_alarm_rate:g}% false-alarm rate holds for images like the "
-                f"calibration's {calibration.n_images:,} ({calibration.description})."
-            )
-            note(preprocessing_line(screen.model))
-            if advice := screen.outdated:
-                note(advice)
-            service.run()
-
-
-@contextmanager
-def _stopping_on_signal(stop: Callable[[], None]) -> Iterator[None]:
-    """The first signal restores the usual handlers, so a second one does not wait."""
-
-    def handle(*_: object) -> None:
-        handlers.close()
-        stop()
-
-    with ExitStack() as handlers:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            handlers.callback(signal.signal, number, signal.signal(number, handle))
-        yield
+    workflow.serve(
+        lambda: loaded_detector(detector, model.spec(), witness),
+        host=host,
+        port=port,
+        token=token_file.read_text("utf-8-sig", "replace") if token_file else None,
+        on_ready=announce,
+        **vars(settings),
+    )

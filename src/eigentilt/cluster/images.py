@@ -1,106 +1,114 @@
-"""Batches of image files on a cluster's workers, each of which loads the model once."""
+"""Batches of image files on a cluster's workers, each of which loads the networks once."""
 
+import io
+import pickle
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
+import cloudpickle
 import torch
-from distributed import Client, Future, KilledWorker, get_worker
+from distributed import KilledWorker, get_worker
 
-from eigentilt.cluster.connection import ClusterError
-from eigentilt.errors import EigentiltError, InputError
-from eigentilt.io.batches import Loaded, Spec, classifier_of, identity_of, require_identity, results_of
-from eigentilt.io.images import Pixels, Prepare
+from eigentilt.cluster.connection import ClusterError, connected
+from eigentilt.errors import EigentiltError, InputError, ModelError
+from eigentilt.heap import keep_freed_memory
+from eigentilt.io.batches import Job, Value
+from eigentilt.io.folders import ImageFile
+from eigentilt.vision import Classifier, FileError
+from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.networks.identity import Identity
 
-Result = TypeVar("Result")
 BATCHES_AHEAD = 4  # for each worker: enough to hide a slow batch, and it bounds the results in memory
+MOST_BYTES_IN_A_TASK = 2**20  # a job with a network's weights in it is sent to each worker once instead
+MOST_JOBS = 2  # two runs can share a cluster without reloading, and older networks are let go
 # A classifier's fast paths keep state, so a process takes one batch at a time and PyTorch gets its threads.
 _TURN = Lock()
-
-
-@dataclass(frozen=True)
-class _Run:
-    spec: Spec[Any] = field(compare=False)
-    identity: Identity = field(compare=False)
-    key: str
-    """New for each run, since the files behind a spec may have changed."""
+_JOBS: dict[str, Job[Any]] = {}
 
 
 def spread(
-    client: Client,
-    batches: Iterable[Sequence[Path]],
-    spec: Spec[Loaded],
-    loaded: Loaded,
-    prepare: Prepare[Pixels],
-    work: Callable[[Loaded, list[Pixels]], Sequence[Result]],
-) -> Iterator[list[Result | InputError]]:
-    """Each batch's results, once and in order. `loaded` is this process's copy, which workers must match.
+    scheduler: str, job: Job[Value], batches: Iterable[list[ImageFile]]
+) -> Iterator[list[tuple[ImageFile, Value | FileError]]]:
+    """Each batch's results, once and in order. A task only reads, so Dask may run it again elsewhere."""
+    _JobPickler(file := io.BytesIO()).dump(job)
+    key, waiting = uuid.uuid4().hex, deque[Any]()  # a new key, since the files behind a name may have changed
+    with connected(scheduler) as client:
+        cluster: Any = client
+        packed = file.getvalue()
+        packed = (
+            cluster.scatter(packed, broadcast=True, hash=False)
+            if file.tell() > MOST_BYTES_IN_A_TASK
+            else packed
+        )
+        tasks = (cluster.submit(_on_worker, key, packed, *_located(batch), pure=False) for batch in batches)
+        while True:
+            room = BATCHES_AHEAD * max(len(cluster.nthreads()), 1) - len(waiting)
+            waiting.extend(islice(tasks, max(room, 0)))
+            if not waiting:
+                return
+            try:
+                results = waiting.popleft().result()
+            except (EigentiltError, CancelledError, KilledWorker):
+                raise
+            except Exception as error:  # whatever went wrong in another process
+                raise ClusterError(
+                    f"The cluster could not do the work ({type(error).__name__}: {error}). "
+                    "The scheduler and the workers need the same eigentilt, with its vision extra."
+                ) from error
+            yield results
 
-    A task only reads, so Dask can run it again elsewhere when its worker dies.
-    """
-    run = _Run(spec, identity_of(classifier_of(loaded)), uuid.uuid4().hex)
-    tasks = (
-        client.submit(_on_worker, run, prepare, work, Path.cwd(), batch, _sizes(Path(), batch), pure=False)
-        for batch in batches
-    )
-    waiting: deque[Future[Any]] = deque()
-    while True:
-        workers = len(client.nthreads())  # type: ignore[no-untyped-call]
-        room = BATCHES_AHEAD * max(workers, 1) - len(waiting)
-        waiting.extend(islice(tasks, max(room, 0)))
-        if not waiting:
-            return
-        try:
-            results = waiting.popleft().result()
-        except (EigentiltError, CancelledError, KilledWorker):
-            raise
-        except Exception as error:  # whatever went wrong in another process
+
+class _JobPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A network that was loaded by name travels as that name. Any other travels whole."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, Classifier) and value.loader:
+            return _loaded, (value.loader, value.identity(preprocessing_of(value).shape))
+        return super().reducer_override(value)
+
+
+def _loaded(loader: Callable[[], Classifier], expected: Identity) -> Classifier:
+    model = loader()
+    if difference := expected.difference(model.identity(preprocessing_of(model).shape)):
+        raise ModelError(f'The worker\'s "{expected.name}" has {difference}.')
+    return model
+
+
+def _located(files: list[ImageFile]) -> tuple[list[ImageFile], list[int | None]]:
+    """The files with paths that hold in any working folder, and their sizes."""
+    if others := [file.name for file in files if not isinstance(file.source, Path)]:
+        raise InputError(f"{others[0]}: a cluster's workers read the files themselves, so pass paths.")
+    return [replace(file, source=file.source.absolute()) for file in files], [
+        _size(file.source) for file in files
+    ]
+
+
+def _on_worker(key: str, packed: bytes, files: list[ImageFile], sizes: list[int | None]) -> Any:
+    worker = get_worker()
+    for file, size in zip(files, sizes, strict=True):
+        if _size(file.source) != size:
             raise ClusterError(
-                f"The cluster could not do the work ({type(error).__name__}: {error}). "
-                "The scheduler and the workers need the same eigentilt, with its vision extra."
-            ) from error
-        yield results
-
-
-def _on_worker(
-    run: _Run,
-    prepare: Prepare[Pixels],
-    work: Callable[[Any, list[Pixels]], Sequence[Result]],
-    base: Path,
-    paths: Sequence[Path],
-    sizes: Sequence[int | None],
-) -> list[Result | InputError]:
-    for path, here, there in zip(paths, _sizes(base, paths), sizes, strict=True):
-        if here != there:
-            raise ClusterError(
-                f"{base / path}: the worker at {get_worker().address} does not see this file as the command "
-                "does. Workers need the images at the same paths, as on a shared file system."
+                f"{file.source}: the worker at {worker.address} does not see this file as the command does. "
+                "Workers need the images at the same paths, as on a shared file system."
             )
     with _TURN:
-        torch.set_num_threads(get_worker().state.nthreads)
-        return results_of(paths, _loaded(run), prepare, work, base)
-
-
-@lru_cache(maxsize=2)  # two runs can share a cluster without reloading, and older models are let go
-def _loaded(run: _Run) -> Any:
-    try:
-        loaded = run.spec.load()
-        require_identity(classifier_of(loaded), run.identity)
-    except InputError as error:
-        raise ClusterError(f"The worker at {get_worker().address} can't use the model. {error}") from error
-    return loaded
-
-
-def _sizes(base: Path, paths: Sequence[Path]) -> list[int | None]:
-    return [_size(base / path) for path in paths]
+        keep_freed_memory()
+        torch.set_num_threads(worker.state.nthreads)
+        if key not in _JOBS:
+            if len(_JOBS) == MOST_JOBS:
+                del _JOBS[next(iter(_JOBS))]
+            try:
+                _JOBS[key] = pickle.loads(packed)  # it is part of a Dask task, which is a pickle anyway
+            except InputError as error:
+                raise ClusterError(f"The worker at {worker.address} can't use the model. {error}") from error
+        return _JOBS[key](files)
 
 
 def _size(path: Path) -> int | None:

@@ -5,9 +5,11 @@ import os
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -15,13 +17,21 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
 from eigentilt.io.models import DEFAULT_MODEL, ModelSpec
 from eigentilt.vision import Classifier, Detector
-from eigentilt.vision.detection.detector import Calibration
+from eigentilt.vision.detection.detector import SHIPPED_SOURCE, Calibration
 from eigentilt.vision.networks.classifier import ready
 from eigentilt.vision.networks.identity import Identity, Origin
+from eigentilt.vision.scorers import METHODS
+from eigentilt.vision.scorers.custom import CustomScorer, ScoringFunction
 
 SHIPPED = Path(__file__).parent / "calibrations"
 VERSION: Literal[4] = 4
-OPEN_WITNESS = ModelSpec(flag="--witness")
+Network = Classifier | ModelSpec | str | Path | None
+_AnyScorer: Any = reduce(or_, METHODS.values(), cast(Any, CustomScorer))
+
+
+@dataclass(frozen=True)
+class _StoredCalibration(Calibration):
+    scorer: _AnyScorer = field(metadata={"discriminator": "kind"})
 
 
 @dataclass(frozen=True)
@@ -32,14 +42,28 @@ class _DetectorFile:
 
     format: Literal["eigentilt-detector"]
     version: Literal[4]
-    calibration: Calibration
+    calibration: _StoredCalibration
 
 
 _FILE = TypeAdapter(_DetectorFile)
 
 
 def save_detector(detector: Detector, path: str | Path) -> None:
-    """Write a detector file. It records where the networks' weights are, so that they load again unaided."""
+    """Write a detector file, which is JSON that holds numbers and names and never code.
+
+    It records where the networks' weights are, so that they load again unaided.
+
+    Parameters
+    ----------
+    detector
+        From `calibrate` or `load_detector`.
+    path
+        The file to write.
+
+    Examples
+    --------
+    >>> vision.save_detector(detector, "detector.json")
+    """
     folder = Path(path).absolute().parent
 
     def with_relative_path(origin: Origin) -> Origin:
@@ -49,9 +73,8 @@ def save_detector(detector: Detector, path: str | Path) -> None:
             )
         return origin
 
-    contents = _DetectorFile(
-        "eigentilt-detector", VERSION, _with_origins(detector.calibration, with_relative_path)
-    )
+    stored = _StoredCalibration(**vars(_with_origins(detector.calibration, with_relative_path)))
+    contents = _DetectorFile("eigentilt-detector", VERSION, stored)
     write_whole(Path(path), _FILE.dump_json(contents, indent=1) + b"\n")
 
 
@@ -60,68 +83,64 @@ def _with_origins(calibration: Calibration, change: Callable[[Origin], Origin]) 
         return replace(network, origin=network.origin and change(network.origin))
 
     witness = calibration.witness and changed(calibration.witness)
-    return replace(calibration, model=changed(calibration.model), witness=witness)
-
-
-@dataclass(frozen=True)
-class DetectorSpec:
-    """All that another process needs to load the same detector."""
-
-    calibration: Calibration
-    model: ModelSpec
-    witness: ModelSpec | None
-
-    @classmethod
-    def read(cls, path: Path | None, model: ModelSpec, witness: ModelSpec = OPEN_WITNESS) -> "DetectorSpec":
-        """The file, or else the one that ships for the model. It supplies what the specs leave open."""
-        calibration = read_calibration(path or _shipped(model.name or DEFAULT_MODEL))
-        return cls(calibration, model.completed(calibration.model), _completed(witness, calibration))
-
-    def on(self, device: str) -> "DetectorSpec":
-        return replace(self, model=self.model.on(device))
-
-    def load(self) -> Detector:
-        return self.around(self.model.load())
-
-    def around(self, model: Classifier) -> Detector:
-        """With a model that is loaded already."""
-        return Detector(model, self.calibration, self.witness.beside(model) if self.witness else None)
-
-
-def _completed(witness: ModelSpec, calibration: Calibration) -> ModelSpec | None:
-    if calibration.witness:
-        return witness.completed(calibration.witness)
-    if witness != OPEN_WITNESS:
-        raise InputError("The detector was calibrated without a witness. Calibrate again to use one.")
-    return None
+    return replace(Calibration(**vars(calibration)), model=changed(calibration.model), witness=witness)
 
 
 def load_detector(
-    path: str | Path, model: Classifier | str | None = None, witness: Classifier | str | None = None
+    path: str | Path | None = None,
+    model: Network = None,
+    witness: Network = None,
+    *,
+    score: ScoringFunction | None = None,
+    accelerate: bool | None = None,
 ) -> Detector:
-    """A detector from its file.
+    """Load the detector that ships with eigentilt, or one from a file.
 
     Parameters
     ----------
     path
-        A file from `save_detector` or `eigentilt calibrate`.
+        A file from `save_detector`, `calibrate_files` or `eigentilt calibrate`. Without it, the detector is
+        the one that ships for `model`, which is ResNet-50 by default.
     model, witness
-        Each a `Classifier`, or a name or a path that is loaded with the file's settings. By default it is
-        loaded from where the file says.
+        Each is a `Classifier`, or a name or a path that is loaded with the file's settings. By default it is
+        loaded from where the file says. A network that is your own code must be passed.
+    score
+        The function that the detector was calibrated on, if it was one of your own.
+    accelerate
+        False runs the networks that are loaded here as they are, in float32.
+
+    Returns
+    -------
+    Detector
 
     Examples
     --------
-    >>> load_detector("mine.json").scan([Image.open("upload.jpg")])  # doctest: +SKIP
+    >>> detector = vision.load_detector()  # doctest: +SKIP
+    >>> vision.save_detector(detector, "mine.json")
+    >>> vision.load_detector("mine.json", model).source
+    'mine.json'
     """
-    calibration = read_calibration(Path(path))
-    if model is None or isinstance(model, str):
-        model = ModelSpec(model).completed(calibration.model).load()
-    if witness is None or isinstance(witness, str):
-        spec = _completed(replace(OPEN_WITNESS, name=witness), calibration)
-        witness = spec.beside(ready(model)) if spec else None
-    detector = Detector(model, calibration, witness)
-    own, given = detector.model.preprocessing, model.preprocessing
-    if detector.outdated or (own and not own.resizes_like(given)):
+    given, second = _as_spec(model, "--model"), _as_spec(witness, "--witness")
+    calibration = read_calibration(_shipped(given.name or DEFAULT_MODEL) if path is None else Path(path))
+    if not calibration.witness and second != ModelSpec(flag="--witness"):
+        raise InputError("The detector was calibrated without a witness. Calibrate again to use one.")
+    if isinstance(given, ModelSpec):
+        given = given if accelerate is None else replace(given, accelerate=accelerate)
+        given = given.completed(calibration.model).load()
+    if isinstance(second, ModelSpec) and calibration.witness:
+        second = second.completed(calibration.witness).beside(given)
+    detector = Detector(
+        given, calibration, second if isinstance(second, Classifier) else None, str(path or SHIPPED_SOURCE)
+    )
+    if isinstance(scorer := calibration.scorer, CustomScorer):
+        scorer = scorer.with_function(score, detector.model, calibration.image_shape)
+        detector = replace(detector, calibration=replace(calibration, scorer=scorer))
+    elif score is not None:
+        raise InputError(
+            "The detector was not calibrated on a score of your own. Calibrate again to use one."
+        )
+    own = detector.model.preprocessing
+    if detector.outdated or (own and not own.resizes_like(given.preprocessing)):
         advice = (
             detector.outdated or "This detector resizes in its own way, which differs by up to one level."
         )
@@ -129,9 +148,30 @@ def load_detector(
     return detector
 
 
+def _as_spec(network: Network, flag: str) -> Classifier | ModelSpec:
+    if network is None or isinstance(network, str | Path):
+        return ModelSpec(str(network) if network else None, flag=flag)
+    return network if isinstance(network, ModelSpec) else ready(network)
+
+
 def shipped_detector(model: Classifier) -> Detector:
-    """The detector that comes with the package, where there is one for `model`. It loads its witness."""
-    return load_detector(_shipped(model.name), model)
+    """The detector that ships for a model, with its witness.
+
+    Parameters
+    ----------
+    model
+        A classifier for which a calibration ships.
+
+    Returns
+    -------
+    Detector
+        That of `load_detector(model=model)`.
+
+    Examples
+    --------
+    >>> detector = shipped_detector(vision.load_classifier("resnet50.tv_in1k"))  # doctest: +SKIP
+    """
+    return load_detector(model=model)
 
 
 def _shipped(name: str) -> Path:

@@ -1,12 +1,14 @@
 """An evaluation's folder: finished work, so that a run resumes and another detector reuses the attacks."""
 
+import csv
 import hashlib
+import io
 import json
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from itertools import count
 from pathlib import Path
 
@@ -15,12 +17,12 @@ from torch import Tensor
 
 from eigentilt.errors import InputError, ModelError
 from eigentilt.io.atomic import require_writable, write_whole
-from eigentilt.io.evaluation_results import FORMAT, results_json, scores_csv
 from eigentilt.io.images import attacked_file, file_preprocessing, read_image
 from eigentilt.vision import Classifier, Evaluation
 from eigentilt.vision.attacks.common.outcome import Facts, Outcome
 from eigentilt.vision.copies import digest
 from eigentilt.vision.evaluation.examples import Example
+from eigentilt.vision.evaluation.results import FORMAT
 from eigentilt.vision.evaluation.store import Attempt, EvaluationStore
 from eigentilt.vision.networks.identity import Identity
 from eigentilt.vision.preprocessing.uncropping import require_saveable
@@ -33,6 +35,20 @@ _IDENTITY = TypeAdapter(Identity)
 
 
 class EvaluationFolder(EvaluationStore):
+    """A `store` for `evaluate`, so that a run resumes and another detector reuses its attacks.
+
+    Parameters
+    ----------
+    folder
+        A new or empty folder, or one that holds an earlier evaluation of the same model.
+
+    Examples
+    --------
+    >>> folder = EvaluationFolder("results")
+    >>> evaluation = vision.evaluate(model, images, attacks={}, store=folder)
+    >>> folder.write_results(evaluation, evaluation.to_html())
+    """
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         is_ours = (self.folder / WORK).is_file()
@@ -97,8 +113,22 @@ class EvaluationFolder(EvaluationStore):
         self._put({f"score {METHODS_VERSION} {key}": repr(score) for key, score in scores.items()})
 
     def write_results(self, evaluation: Evaluation, page: str | None = None) -> Path | None:
-        """Other results that were here move to a numbered folder, which is returned."""
-        contents = {RESULTS: results_json(evaluation), SCORES: scores_csv(evaluation)}
+        """Write `results.json`, `scores.csv` and `report.html`.
+
+        Parameters
+        ----------
+        evaluation
+            From `evaluate`.
+        page
+            The report's HTML. Without it, no report is written.
+
+        Returns
+        -------
+        Path or None
+            The numbered folder that other results were moved to, if there were any.
+        """
+        figures = json.dumps(evaluation.to_dict(), indent=1, allow_nan=False)
+        contents = {RESULTS: figures.encode() + b"\n", SCORES: _scores_csv(evaluation)}
         present = [path for name in (RESULTS, SCORES, REPORT) if (path := self.folder / name).exists()]
         earlier = None
         if any(path.read_bytes() != contents[path.name] for path in present if path.name in contents):
@@ -130,3 +160,29 @@ class EvaluationFolder(EvaluationStore):
 
 def _file_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text)[:50] or "_"
+
+
+def _scores_csv(evaluation: Evaluation) -> bytes:
+    text, names = io.StringIO(), list(evaluation.detectors)
+    facts = [fact.name for fact in fields(Facts)]
+    readings = [f"{reading} {name}" for name in names for reading in ("score", "flagged")]
+    table = csv.writer(text)
+    table.writerow(["source", "kind", "file", "method", "settings", *facts, *readings])
+    attacks = {kind: each.attack for kind, each in evaluation.attacks.items()}
+    attacks |= {f"adaptive-{each.setting}": each.attack for each in evaluation.adaptive}
+    for record in evaluation.records:
+        attack = attacks.get(record.kind)
+        table.writerow(
+            [
+                *map(_as_text, (record.source, record.kind, record.file)),
+                *((attack.method, json.dumps(attack.settings)) if attack else (None, None)),
+                *(getattr(record.facts, fact, None) for fact in facts),
+                *(reading.get(name) for name in names for reading in (record.scores, record.flagged)),
+            ]
+        )
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _as_text(cell: str | None) -> str | None:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{cell}" if cell and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import IO, TypeVar
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import write_whole
-from eigentilt.io.folders import find_images, readable_formats
+from eigentilt.io.folders import find_images, open_image
 from eigentilt.vision import Classifier, Preprocessing
 from eigentilt.vision.attacks.common.criterion import Criterion
 from eigentilt.vision.attacks.common.outcome import Outcome, judge
@@ -36,17 +37,34 @@ class TooLargeError(InputError):
 
 
 def load_images(paths: str | Path | Sequence[str | Path], model: Classifier) -> Tensor:
-    """Files and folders as one tensor, pre-processed for `model`. A folder is read in order of name.
+    """Read files and folders into one tensor, pre-processed for a model.
 
-    Each file gives one image, upright and as a viewer shows it unless the pre-processing says otherwise.
-    To screen every usual reading of a file, give `Detector.scan` the PIL image.
+    Each file gives one image, upright and as a viewer shows it unless the pre-processing says otherwise. To
+    screen every usual reading of a file, use `Detector.scan_files`.
+
+    Parameters
+    ----------
+    paths
+        Files and folders. A folder is read in order of name.
+    model
+        The classifier whose pre-processing is applied.
+
+    Returns
+    -------
+    Tensor
+        N × C × H × W in [0, 1].
+
+    Examples
+    --------
+    >>> vision.load_images("uploads", model).shape
+    torch.Size([4, 3, 24, 24])
     """
     files, _ = find_images([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
-    return torch.stack([read_image(file.path, preprocessing_of(model)) for file in files])
+    return torch.stack([read_image(file.source, preprocessing_of(model)) for file in files])
 
 
 def shown_pixels(pil_image: Image.Image, preprocessing: Preprocessing) -> Tensor:
-    """C × H × W in [0, 1]."""
+    """The model's pixels for the viewer's reading, C × H × W in [0, 1]."""
     return preprocessing(as_shown(pil_image, preprocessing))
 
 
@@ -68,7 +86,7 @@ def read_image(
 
 
 def decode_image(
-    file: IO[bytes],
+    file: IO[bytes] | Image.Image,
     preprocessing: Preprocessing,
     prepare: Prepare[Pixels] = shown_pixels,  # type: ignore[assignment]
     *,
@@ -77,7 +95,7 @@ def decode_image(
 ) -> Pixels:
     """Every refusal is an `InputError` that starts with `name`."""
     try:
-        with _opened(file) as pil_image:
+        with nullcontext(file) if isinstance(file, Image.Image) else _opened(file) as pil_image:
             if pil_image.width * pil_image.height > max_pixels or max(pil_image.size) > MAX_SIDE:
                 raise TooLargeError  # from the header, before memory is taken
             return prepare(pil_image, preprocessing)
@@ -96,20 +114,27 @@ def decode_image(
         raise InputError(f"{name}: can't be used ({cause}).") from error
 
 
-def write_png(path: Path, image: Tensor, model: Classifier | None = None) -> None:
-    """One C × H × W image as an 8-bit file.
+def write_png(path: str | Path, image: Tensor, model: Classifier | None = None) -> None:
+    """Write one image as an 8-bit file.
 
-    With `model`, it gets the margin that the model's pre-processing crops off again, so that the file gives
-    back `image`. An attacked image needs that.
+    Parameters
+    ----------
+    path
+        The file to write.
+    image
+        C × H × W in [0, 1].
+    model
+        With it, the image gets the margin that the model's pre-processing crops off again, so that the file
+        gives back `image`. An attacked image needs that.
 
     Examples
     --------
-    >>> write_png(Path("attacked.png"), outcome.image, model)  # doctest: +SKIP
+    >>> write_png("attacked.png", vision.attacks.pgd(model, images)[0].image, model)
     """
     pil_image = (
         uncropped(image, model.preprocessing) if model and model.preprocessing else as_pil_image(image)
     )
-    write_whole(path, _png(pil_image))
+    write_whole(Path(path), _png(pil_image))
 
 
 def attacked_file(
@@ -141,13 +166,13 @@ def _png(pil_image: Image.Image) -> bytes:
 
 def _opened(file: IO[bytes]) -> ImageFile.ImageFile:
     try:
-        return Image.open(file, formats=readable_formats())
+        return open_image(file)
     except _PAST_PILLOWS_LIMIT:
         # Pillow stops at 179 million pixels. The limit is the host's, so it is raised for one header only.
         with _RAISING_THE_LIMIT:
             hosts, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
             try:
-                return Image.open(file, formats=readable_formats())
+                return open_image(file)
             except _PAST_PILLOWS_LIMIT as error:
                 raise TooLargeError from error
             finally:

@@ -1,7 +1,7 @@
 """An attack's output folder: a PNG for each success, and a manifest of every attempt."""
 
 import json
-from dataclasses import asdict
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_writable, write_whole
 from eigentilt.io.folders import ImageFile
 from eigentilt.vision import Classifier
-from eigentilt.vision.attacks.common.outcome import Facts
+from eigentilt.vision.attacks.common.outcome import FileOutcome
 from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.preprocessing.uncropping import require_saveable
 
@@ -30,7 +30,7 @@ class AttackFolder:
         require_writable(folder / MANIFEST)
         require_saveable(preprocessing := preprocessing_of(model))
         self.folder = folder
-        self.entries: list[dict[str, object]] = []
+        self.outcomes: list[FileOutcome] = []
         transform = model.identity(preprocessing.shape).transform
         self._head = {
             "format": FORMAT,
@@ -41,25 +41,18 @@ class AttackFolder:
             "attack": attack,
         }
 
-    def add(
-        self, source: ImageFile, facts: Facts, png: bytes | None, p_value: float | None
-    ) -> dict[str, object]:
-        """`p_value` is the attacked detector's, where there is one."""
-        name = self._free_name(source.relative) if png else None
-        entry = asdict(facts) | ({} if p_value is None else {"p_value": p_value})
+    def add(self, source: ImageFile, outcome: FileOutcome, png: bytes | None) -> FileOutcome:
+        """The outcome, with the names of its source and its file."""
+        name = self._free_name(source.relative).as_posix() if png else None
         # The entry comes first, so that an interruption never leaves a file that the manifest lacks.
-        self.entries.append({"source": str(source.path), "file": name and name.as_posix(), **entry})
+        self.outcomes.append(replace(outcome, source=source.name, file=name))
         if name and png:
             write_whole(self.folder / name, png)
-        return self.entries[-1]
-
-    def add_error(self, source: ImageFile, error: str) -> dict[str, object]:
-        self.entries.append({"source": str(source.path), "file": None, "success": False, "error": error})
-        return self.entries[-1]
+        return self.outcomes[-1]
 
     def write_manifest(self) -> None:
         finished = [
-            each for each in self.entries if not each["file"] or (self.folder / str(each["file"])).is_file()
+            each.to_dict() for each in self.outcomes if not each.file or (self.folder / each.file).is_file()
         ]
         if finished:
             write_whole(

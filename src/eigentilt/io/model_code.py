@@ -4,7 +4,8 @@ import inspect
 import pkgutil
 import re
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision import Classifier
+from eigentilt.vision.host import NO_TELEMETRY
 
 
 def names_code(name: str) -> bool:
@@ -21,10 +23,8 @@ def names_code(name: str) -> bool:
 
 def imported_model(name: str) -> Classifier:
     """What `name` returns, if it takes no arguments, or else `name` itself."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)  # last, so that a stray file can't stand in for an installed package
     try:
-        with redirect_stdout(sys.stderr):  # standard output is for results
+        with _host_kept(), NO_TELEMETRY, redirect_stdout(sys.stderr):  # standard output is for results
             found = pkgutil.resolve_name(name)
             model = found() if _builds(found) else found
     except (Exception, SystemExit) as error:  # the user's code can fail in any way
@@ -32,7 +32,6 @@ def imported_model(name: str) -> Classifier:
             f"{name} could not be loaded ({type(error).__name__}: {error}). "
             "It must be package.module:function, installed or in the current folder."
         ) from error
-    ImageFile.LOAD_TRUNCATED_IMAGES = False  # training code often sets it, and then a broken file would pass
     if isinstance(model, Classifier):
         # Its code may have changed the module since it was loaded, so the origin no longer stands for it.
         (model := model.restated()).origin = None
@@ -41,6 +40,21 @@ def imported_model(name: str) -> Classifier:
         model.eval()
     # Without its module, since the name goes into detector files.
     return Classifier(model, name=f"{name.partition(':')[2]}()")
+
+
+@contextmanager
+def _host_kept() -> Iterator[None]:
+    truncated, here = ImageFile.LOAD_TRUNCATED_IMAGES, str(Path.cwd())
+    if is_added := here not in sys.path:
+        sys.path.append(here)  # last, so that a stray file can't stand in for an installed package
+    try:
+        yield
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = (
+            truncated  # training code often sets it, and broken files would pass
+        )
+        if is_added:
+            sys.path.remove(here)
 
 
 def _builds(found: Any) -> bool:

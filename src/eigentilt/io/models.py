@@ -3,15 +3,16 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants as hub_settings
 from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.io.model_code import imported_model, names_code
 from eigentilt.vision import Classifier, Preprocessing
+from eigentilt.vision.host import NO_TELEMETRY
 from eigentilt.vision.networks.checkpoints import WITH
 from eigentilt.vision.networks.devices import chosen_device
 from eigentilt.vision.networks.identity import Identity, Origin
@@ -45,6 +46,9 @@ class ModelSpec:
     """For a network that has no pre-processing of its own."""
     flag: str = "--model"
     """The option that names it, for messages."""
+    accelerate: bool | None = None
+    for_cluster: bool = False
+    """Whether `device` is that of a cluster's workers. The copy here is then on the CPU, to check theirs."""
 
     def completed(self, recorded: Identity) -> "ModelSpec":
         """With a detector file's record wherever nothing was stated. Code is never taken from it."""
@@ -87,9 +91,6 @@ class ModelSpec:
     def _option(self, setting: str) -> str:
         return f"{self.flag}-{setting}".replace("model-", "")
 
-    def on(self, device: str) -> "ModelSpec":
-        return replace(self, device=device)
-
     def anchored(self) -> "ModelSpec":
         """With a path that holds in any working folder."""
         if not self.name or self.weights or is_timm_model(self.name):
@@ -101,24 +102,27 @@ class ModelSpec:
         shape = model.preprocessing and Preprocessing(
             model.preprocessing.size, channels=model.preprocessing.channels
         )
-        base = (spec := replace(self, otherwise=shape))._as_it_comes()
-        return replace(spec, device=str(model.device or "cpu") if base.device else None)._restated(base)
+        base = (spec := replace(self, otherwise=shape, accelerate=model.accelerate))._as_it_comes()
+        second = replace(spec, device=str(model.device or "cpu") if base.device else None)._restated(base)
+        second.loader = partial(self.beside, model)
+        return second
 
     def load(self) -> Classifier:
-        return self._restated(self._as_it_comes())
+        model = (replace(self, device="cpu") if self.for_cluster else self)._restated(self._as_it_comes())
+        model.loader = replace(self, for_cluster=False).load
+        return model
 
     def _as_it_comes(self) -> Classifier:
-        _switch_off_telemetry()
-        if self.weights and not self.name and self.weights.suffix != ".safetensors":
-            return located_model(
-                str(self.weights), None, dict(self.steps).get("size")
-            )  # it may name its architecture
-        if not names_code(name := self.name or DEFAULT_MODEL):
-            size = dict(self.steps).get("size", self.recorded.size if self.recorded else None)
-            return located_model(name, self.weights, size)
-        if self.weights:
-            raise ModelError(f"{self.weights}: weights go with a timm architecture. {name} loads its own.")
-        return imported_model(name)
+        name, weights = self.name or DEFAULT_MODEL, self.weights
+        size = dict(self.steps).get("size", self.recorded.size if self.recorded else None)
+        if weights and not self.name and weights.suffix != ".safetensors":  # it may name its architecture
+            name, weights = str(weights), None
+        elif names_code(name):
+            if weights:
+                raise ModelError(f"{weights}: weights go with a timm architecture. {name} loads its own.")
+            return imported_model(name)
+        with NO_TELEMETRY:
+            return located_model(name, weights, size)
 
     def _restated(self, base: Classifier) -> Classifier:
         if self.mean is None and self.std is None:
@@ -134,6 +138,7 @@ class ModelSpec:
             class_names=self.class_names,
             outputs=self.outputs,
             device=device,
+            accelerate=self.accelerate,
         )
         model.response(preprocessing.shape)  # so that a mistake shows before any work
         return model
@@ -179,8 +184,3 @@ def _implied(own: Preprocessing, stated: Mapping[str, Any], mean: tuple[float, .
 
 def _stated(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def _switch_off_telemetry() -> None:
-    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
-    hub_settings.HF_HUB_DISABLE_TELEMETRY = True  # it read the variable when timm was imported

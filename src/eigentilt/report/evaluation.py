@@ -11,6 +11,22 @@ from eigentilt.vision.evaluation.suite import CLEAN
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
+    """The page of `eigentilt evaluate`, which `Evaluation.to_html` gives too.
+
+    Parameters
+    ----------
+    evaluation
+        From `evaluate`.
+
+    Returns
+    -------
+    str
+        One self-contained HTML document.
+
+    Examples
+    --------
+    >>> page = evaluation_page(vision.evaluate(model, images, attacks={}))
+    """
     curves = {
         name: _roc_curves(evaluation, name) for name, each in evaluation.attacks.items() if each.n_scored
     }

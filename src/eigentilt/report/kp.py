@@ -34,6 +34,26 @@ class Panel:
 
 
 def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Panel:
+    """One image's part of the page of (k, p) points.
+
+    Parameters
+    ----------
+    model
+        The classifier, for the names of its classes.
+    name
+        The panel's title.
+    image, curve
+        One C × H × W image, and its curve from `kp_curves`.
+
+    Returns
+    -------
+    Panel
+        For `kp_page`.
+
+    Examples
+    --------
+    >>> panel = kp_panel(model, "upload", images[0], vision.kp_curves(model, images[:1])[0])
+    """
     point, probabilities = curve.point, curve.probabilities
     full_rank = len(probabilities) - 1
     reconstructions = []
@@ -58,4 +78,24 @@ def kp_panel(model: Classifier, name: str, image: Tensor, curve: KPCurve) -> Pan
 
 
 def kp_page(model: Classifier, panels: Sequence[Panel], errors: Sequence[str] = ()) -> str:
+    """The page of `kp --report`. `kp_files` writes it for files.
+
+    Parameters
+    ----------
+    model
+        The classifier.
+    panels
+        From `kp_panel`.
+    errors
+        A sentence for each file that could not be read.
+
+    Returns
+    -------
+    str
+        One self-contained HTML document.
+
+    Examples
+    --------
+    >>> page = kp_page(model, [kp_panel(model, "upload", images[0], vision.kp_curves(model, images[:1])[0])])
+    """
     return render("kp.html", model=model.name, panels=panels, errors=errors)

@@ -21,7 +21,7 @@ class Figure:
     title: str
     shown: str
     answers: dict[str, str]
-    """By who gave them."""
+    """The label that each network gives it."""
 
 
 def scan_page(
@@ -33,11 +33,35 @@ def scan_page(
     false_alarm_rate: float,
     n_files: int,
 ) -> str:
-    """`n_files` is more than the verdicts and the errors where a scan was interrupted."""
+    """The page of `scan --report`. `Detector.scan_files` writes it for files.
+
+    Parameters
+    ----------
+    detector, false_alarm_rate
+        Those of the scan.
+    verdicts
+        Pairs of a name and a `Verdict`.
+    errors
+        A sentence for each file that could not be read.
+    image_named
+        A function that gives a name's C × H × W image.
+    n_files
+        The number of files, which is more than the verdicts and the errors where a scan was interrupted.
+
+    Returns
+    -------
+    str
+        One self-contained HTML document.
+
+    Examples
+    --------
+    >>> verdicts = [("upload", detector.scan(images)[0])]
+    >>> page = scan_page(detector, verdicts, [], lambda name: images[0], false_alarm_rate=0.05, n_files=1)
+    """
 
     def figures(name: str) -> list[Figure]:
         try:
-            return _figures(detector, detector.admitted(image_named(name)[None])[0])
+            return _figures(detector, detector.checked(image_named(name)[None])[0])
         except InputError:  # the file has gone since it was screened
             return []
 

@@ -4,20 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from eigentilt.vision import Classifier, Verdict
-
 
 class Answer(BaseModel):
     verdict: Literal["passed", "flagged"]
     flagged: bool
     label: int = Field(description="The model's class for the very pixels that were screened.")
     label_name: str | None
+    probability: float = Field(description="The model's probability for that class.")
     suggested_label: int | None = Field(description="If flagged, the class that the probes point to.")
     suggested_label_name: str | None
-
-    @classmethod
-    def of(cls, verdict: Verdict, model: Classifier) -> "Answer":
-        return cls(verdict="flagged" if verdict.flagged else "passed", **verdict.with_names(model))
 
 
 class ScoredAnswer(Answer):

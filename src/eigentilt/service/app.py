@@ -2,20 +2,23 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from eigentilt.service.access import require_local, require_token
 from eigentilt.service.answers import Answer, Health, Refusal, ScoredAnswer
 from eigentilt.service.decoding import Decoder
+from eigentilt.service.metrics import Metrics
 from eigentilt.service.settings import Settings
 from eigentilt.service.uploads import OPENAPI_BODY, Uploads
 from eigentilt.vision import Classifier, Verdict
@@ -47,12 +50,13 @@ def create_app(
         dependencies=[] if token else [Depends(require_local)],
     )
     uploads, decode = Uploads(settings), Decoder(preprocessing_of(model), settings.max_pixels)
-    answer = ScoredAnswer if settings.scores else Answer
+    answer, metrics = ScoredAnswer if settings.scores else Answer, Metrics(lambda: uploads.queued)
+    guarded = [Depends(require_token(token))] if token else []
 
     @app.post(
         "/scan",
         description=f"One image of up to {settings.max_upload_mb:g} MB, as the body or a form's only file.",
-        dependencies=[Depends(require_token(token))] if token else [],
+        dependencies=guarded,
         response_model=answer,
         responses={status: {"model": Refusal, "description": why} for status, why in REFUSALS.items()},
         openapi_extra={"requestBody": OPENAPI_BODY},
@@ -61,8 +65,16 @@ def create_app(
         if request.query_params:  # a rate of the client's choosing would give the p-value away
             raise HTTPException(400, "/scan takes no query. The operator sets the false-alarm rate.")
         async with uploads.admitted(request) as file:
-            image = await decode(file)
-            return answer.of(await _while_connected(request, screen(image)), model)
+            start = time.perf_counter()
+            verdict = await _while_connected(request, screen(await decode(file)))
+        metrics.seconds.observe(time.perf_counter() - start)
+        metrics.verdicts.labels(verdict.verdict).inc()
+        return answer(**verdict.to_dict())
+
+    @app.get("/metrics", dependencies=guarded, response_class=PlainTextResponse)
+    async def expose() -> PlainTextResponse:
+        """Counts and times in Prometheus's format."""
+        return PlainTextResponse(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/health")
     async def health() -> Health:
@@ -70,7 +82,9 @@ def create_app(
         return Health(queued=uploads.queued, queue_size=settings.queue_size)
 
     @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> JSONResponse:
+    async def refuse(request: Request, error: HTTPException) -> JSONResponse:
+        if request.scope["path"] == "/scan":
+            metrics.errors.labels(error.status_code).inc()
         return JSONResponse(Refusal(error=error.detail).model_dump(), error.status_code, error.headers)
 
     @app.exception_handler(ClientDisconnect)

@@ -1,21 +1,21 @@
 """Images from many threads, screened in batches on one."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from itertools import islice
 
 from eigentilt.vision import Verdict
 from eigentilt.vision.preprocessing.readings import Readings
 
-BATCH_SIZE = 16
+BATCH_SIZE = 16  # keeps the cores busy, and bounds the wait of the first in a batch
 Jobs = dict[Future[Verdict], Readings]
 
 
 class Batcher:
     """A batch is whatever arrived during the one before, so a lone image never waits for company."""
 
-    def __init__(self, scan: Callable[[list[Readings]], list[Verdict]]) -> None:
+    def __init__(self, scan: Callable[[list[Readings]], Iterable[Verdict]]) -> None:
         self._scan = scan
         self._waiting: Jobs = {}
         self._changed = threading.Condition()
@@ -48,7 +48,7 @@ class Batcher:
 
     def _settle(self, jobs: Jobs) -> None:
         try:
-            verdicts = self._scan(list(jobs.values()))
+            verdicts = list(self._scan(list(jobs.values())))
         except Exception as error:
             for future, image in jobs.items():
                 if len(jobs) == 1:

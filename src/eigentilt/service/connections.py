@@ -39,6 +39,7 @@ def impatient_protocol(seconds: float) -> type[asyncio.Protocol]:
 
     class Impatient(H11Protocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            self.access_log = False  # requests are not logged, whatever handlers the host has
             super().connection_made(transport)
             self._watch()
 

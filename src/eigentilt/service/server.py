@@ -1,6 +1,8 @@
 """The threads of a running service."""
 
 import threading
+from functools import partial
+from typing import Any
 
 import uvicorn
 
@@ -13,18 +15,23 @@ from eigentilt.vision import Detector
 from eigentilt.vision.detection.conformal import check_rate
 
 
+class _Config(uvicorn.Config):
+    def configure_logging(self) -> None:
+        """uvicorn would set up the host's logging."""
+
+
 class Service:
     def __init__(self, detector: Detector, listener: Listener, settings: Settings) -> None:
         check_rate(settings.false_alarm_rate, detector.calibration.n_images)
-        self._listener = listener
-        self._batcher = Batcher(lambda files: detector.scan_readings(files, settings.false_alarm_rate))
-        config = uvicorn.Config(
+        self.detector, self.url, self._listener = detector, listener.url, listener
+        # The uploads are decoded already, so none of the results is a `FileError`.
+        scan: Any = partial(detector.scan_files, false_alarm_rate=settings.false_alarm_rate)
+        self._batcher = Batcher(scan)
+        config = _Config(
             lingering(create_app(detector.model, self._batcher.submit, settings, listener.token)),
             http=impatient_protocol(settings.timeout),
             ws="none",
             lifespan="off",
-            log_config=None,
-            access_log=False,
             server_header=False,
         )
         self._server = uvicorn.Server(config)

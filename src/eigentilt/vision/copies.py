@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-SKETCH_SIZE = 32
+SKETCH_SIZE = 32  # numbers in a sketch, which detector files fix
 # Each pair is a limit on the distance between sketches, and one as a share of the typical distance.
 # The second spares sets that are all alike, such as a fixed camera's.
 SAME_IMAGE = (2 / 255, 0.05)
 SAME_SOURCE = (6 / 255, 0.1)
-ENOUGH_TO_STAND_OUT = 8
+ENOUGH_TO_STAND_OUT = 8  # among fewer images, one is often twice as near as the next by chance
 
 
 def digest(image: Tensor) -> str:

@@ -10,14 +10,32 @@ from torch import Tensor
 from torch.nn import functional
 
 from eigentilt.errors import InputError
-from eigentilt.vision.precision import full_precision
+from eigentilt.vision.host import full_precision
 from eigentilt.vision.tensors import as_images
 
 STRIP = 64  # rows of a Gram matrix that are computed together
 
 
 def reconstruct_rows(images: Tensor, rank: int) -> Tensor:
-    """Row PCA as in Jere et al.: rows are the samples, the mean row is removed, the result is clipped."""
+    """Rebuild each image from the leading principal components of its own rows, as in Jere et al.
+
+    Parameters
+    ----------
+    images
+        N × C × H × W in [0, 1].
+    rank
+        The number of components to keep.
+
+    Returns
+    -------
+    Tensor
+        Images of the same shape, clipped to [0, 1]. Gradients flow through them.
+
+    Examples
+    --------
+    >>> torch.allclose(vision.reconstruct_rows(images, 24), images, atol=1e-5)
+    True
+    """
     images = as_images(images)
     mean, centred = _centred_rows(images)
     kept = _Projection.apply(centred, _checked_rank(rank))
@@ -36,7 +54,27 @@ def falling_ranks(image: Tensor) -> Iterator[tuple[int, Tensor]]:
 
 @full_precision()
 def reconstruct_patches(images: Tensor, rank: int, size: int = 8, stride: int = 4) -> Tensor:
-    """PCA over the image's own square patches, with overlaps averaged and the result clipped."""
+    """Rebuild each image from the leading principal components of its own square patches.
+
+    Parameters
+    ----------
+    images
+        N × C × H × W in [0, 1].
+    rank
+        The number of components to keep.
+    size, stride
+        The side of a patch and the step between two, in pixels. Overlaps are averaged.
+
+    Returns
+    -------
+    Tensor
+        Images of the same shape, clipped to [0, 1]. Gradients flow through them.
+
+    Examples
+    --------
+    >>> vision.reconstruct_patches(images, 12).shape
+    torch.Size([4, 3, 24, 24])
+    """
     images = as_images(images)
     height, width = images.shape[2:]
     if not 1 <= stride <= size <= min(height, width):
@@ -96,7 +134,7 @@ def _eigenpairs(gram: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _gram(rows: Tensor) -> Tensor:
-    """Its lower triangle, which is all that `eigh` reads."""
+    """The Gram matrix's lower triangle, which is all that `eigh` reads."""
     gram = rows.new_zeros(len(rows), rows.shape[1], rows.shape[1])
     for start in range(0, rows.shape[1], STRIP):
         end = start + STRIP
@@ -105,7 +143,7 @@ def _gram(rows: Tensor) -> Tensor:
 
 
 def _centred_rows(images: Tensor) -> tuple[Tensor, Tensor]:
-    """In float64, since the Gram matrix squares the range of the singular values."""
+    """The mean row and the rest. They are in float64, since the Gram matrix squares their range."""
     rows = images.permute(0, 2, 3, 1).flatten(2).double()
     mean = rows.mean(dim=1, keepdim=True)
     return mean, rows - mean

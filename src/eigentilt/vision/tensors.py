@@ -6,7 +6,7 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 
-ROUNDING = 1e-5
+ROUNDING = 1e-5  # how far float32 arithmetic may leave a value outside [0, 1]
 
 
 def as_images(images: object) -> Tensor:

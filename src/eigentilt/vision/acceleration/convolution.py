@@ -112,4 +112,5 @@ class _WithGradient(torch.autograd.Function):
         upstream = upstream.contiguous(memory_format=torch.channels_last)
         if context.layer.relu:
             upstream = torch.ops.aten.threshold_backward(upstream, *context.saved_tensors, 0)
-        return None, context.layer.backward(upstream, context.shape), *[upstream] * context.has_residual
+        gradient = context.layer.backward(upstream, context.shape)
+        return (None, gradient, upstream) if context.has_residual else (None, gradient)

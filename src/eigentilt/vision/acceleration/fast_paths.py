@@ -1,15 +1,15 @@
 """Faster copies of a network for this processor, each checked against the original before it is used."""
 
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from threading import RLock
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx, nn
 
-from eigentilt.heap import keep_freed_memory
 from eigentilt.vision.acceleration.fusion import (
     Network,
     final_linear_layer,
@@ -18,16 +18,14 @@ from eigentilt.vision.acceleration.fusion import (
     with_fused_convolutions,
 )
 from eigentilt.vision.acceleration.quantised import with_quantised_convolutions, with_ranges_of
+from eigentilt.vision.acceleration.tolerances import ALLOWED_ERROR, NEAR_TIE, RMS_ERRORS_ON_A_PATTERN
 from eigentilt.vision.networks.identity import hooks_on
 
+logger = logging.getLogger(__name__)
 Forward = Callable[[Tensor], Tensor]
 LogitsOf = Callable[[nn.Module, Tensor], Tensor]
 # Smaller networks gain nothing that would pay for the copies.
 LEAST_PARAMETERS = 1_000_000
-# How far a copy's logits may stray, as a share of the largest one.
-ALLOWED_ERROR = {torch.float32: 2e-5, torch.bfloat16: 0.1, torch.int8: 0.5}
-# An attack makes the deciding logits far more sensitive than the others, so their error is many RMS errors.
-ERRORS_IN_A_MARGIN = 35
 # A user's own code may keep state between its steps, and tracing patches every module while it lasts.
 ONE_AT_A_TIME = RLock()
 
@@ -45,10 +43,10 @@ def fastest_dtype() -> torch.dtype:
 class FastPaths:
     """The copies of one network with one set of weights, built as they are needed."""
 
-    def __init__(self, network: Callable[[Tensor], Any], plain: Forward, logits_of: LogitsOf) -> None:
-        keep_freed_memory()
-        self._plain, self._logits_of = plain, logits_of
-        self._network = network if isinstance(network, nn.Module) and _worth_copying(network) else None
+    def __init__(self, network: object, name: str, plain: Forward, logits_of: LogitsOf) -> None:
+        """Whatever is not a module, None included, always runs as `plain`."""
+        self._name, self._plain, self._logits_of = name, plain, logits_of
+        self._network = network if isinstance(network, nn.Module) and _worth_copying(network, name) else None
         self._floating: dict[tuple[torch.dtype, torch.Size], Forward] = {}
         self._traced: set[Forward] = set()
         self._quantised: dict[torch.Size, Forward | None] = {}
@@ -77,11 +75,11 @@ class FastPaths:
             self._quantised[key] = None
             # Without these instructions, 8-bit products overflow and gain little.
             if processor_has("avx512_vnni", "avx_vnni") and (graph := self._folded):
-                with _attempt():
+                with self._attempt("8-bit"):
                     if network := with_quantised_convolutions(with_fused_convolutions(_cast(graph, dtype))):
                         forward = _forward(network, dtype, self._logits_of)
-                        if self._reproduces(with_ranges_of(example, forward), example, torch.int8):
-                            self._quantised[key] = forward
+                        self._require_same(with_ranges_of(example, forward), example, torch.int8)
+                        self._quantised[key] = forward
         return self._quantised[key]
 
     def is_pure(self, example: Tensor) -> bool:
@@ -92,59 +90,57 @@ class FastPaths:
         """The margins that the fastest precision can't vouch for: in logits, and as a share of them."""
         forward = self.floating(dtype := fastest_dtype(), example)
         if forward is self._plain or dtype == torch.float32:
-            return 0.0, 10 * ALLOWED_ERROR[torch.float32]
+            return 0.0, NEAR_TIE[torch.float32]
         error = (forward(example) - self.reference(example)).square().mean().sqrt()
-        return ERRORS_IN_A_MARGIN * float(error), ALLOWED_ERROR[dtype] / 2
+        return RMS_ERRORS_ON_A_PATTERN * float(error), NEAR_TIE[dtype]
 
     def _fastest(self, dtype: torch.dtype, example: Tensor) -> Forward:
-        for build in self._candidates(dtype):
-            with _attempt():
-                if self._reproduces(
-                    forward := _forward(copy := build(), dtype, self._logits_of), example, dtype
-                ):
-                    if isinstance(copy, fx.GraphModule):
+        if self._network is None:
+            return self._plain
+        for layout, source, rewrite in (
+            ("fused", self._folded, with_fused_convolutions),
+            ("folded", self._folded, _channels_last),
+            ("channels-last", self._network, _channels_last),
+        ):
+            if source is not None:
+                with self._attempt(f"{layout} {dtype}"):
+                    forward = _forward(rewrite(_cast(cast(Any, source), dtype)), dtype, self._logits_of)
+                    self._require_same(forward, example, dtype)
+                    if isinstance(source, fx.GraphModule):
                         self._traced.add(forward)
                     return forward
+        logger.warning('"%s" runs without acceleration, since no %s copy of it works.', self._name, dtype)
         return self._plain
 
-    def _reproduces(self, forward: Forward, example: Tensor, precision: torch.dtype) -> bool:
-        example = example[:1].detach()
-        expected = self.reference(example)
-        return bool(
-            (forward(example) - expected).abs().max() <= ALLOWED_ERROR[precision] * expected.abs().max()
-        )
-
-    def _candidates(self, dtype: torch.dtype) -> Iterator[Callable[[], nn.Module]]:
-        if (network := self._network) is None:
-            return
-        if graph := self._folded:
-            yield lambda: with_fused_convolutions(_cast(graph, dtype))
-            yield lambda: _channels_last(_cast(graph, dtype))
-        yield lambda: _channels_last(_cast(network, dtype))
+    def _require_same(self, forward: Forward, example: Tensor, precision: torch.dtype) -> None:
+        expected = self.reference(example := example[:1].detach())
+        error = (forward(example) - expected).abs().max()
+        if not error <= ALLOWED_ERROR[precision] * expected.abs().max():
+            raise ArithmeticError(f"its logits stray by {error:.2g}")
 
     @cached_property
     def _folded(self) -> fx.GraphModule | None:
         if self._network is not None:
-            with _attempt():
+            with self._attempt("traced"):
                 return folded(self._network)
         return None
 
-
-@contextmanager
-def _attempt() -> Iterator[None]:
-    """A user's network can fail to be traced, copied or cast in any way; a slower path then takes over.
-
-    Whatever mode the caller is in, the copies must be ordinary tensors.
-    """
-    with torch.inference_mode(False), torch.no_grad(), suppress(Exception):
-        yield
+    @contextmanager
+    def _attempt(self, kind: str) -> Iterator[None]:
+        try:
+            with torch.inference_mode(False), torch.no_grad():  # the copies must be ordinary tensors
+                yield
+        except Exception as error:  # a user's network can fail to be traced, copied or cast in any way
+            logger.info('"%s" has no %s copy, and falls back to a slower path: %r', self._name, kind, error)
 
 
-def _worth_copying(network: nn.Module) -> bool:
+def _worth_copying(network: nn.Module, name: str) -> bool:
     weights = list(network.parameters())
-    # Fusing layers would drop their hooks.
-    ordinary = all(weight.is_cpu for weight in weights) and not any(map(hooks_on, network.modules()))
-    return ordinary and sum(weight.numel() for weight in weights) >= LEAST_PARAMETERS
+    if not all(weight.is_cpu for weight in weights) or sum(map(torch.numel, weights)) < LEAST_PARAMETERS:
+        return False
+    if has_hooks := any(map(hooks_on, network.modules())):
+        logger.info('"%s" runs without acceleration, since fusing its layers would drop their hooks.', name)
+    return not has_hooks
 
 
 def _cast(network: Network, dtype: torch.dtype) -> Network:

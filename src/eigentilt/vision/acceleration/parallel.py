@@ -10,11 +10,11 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
-def parallel_map(work: Callable[[Tensor], Result], images: Iterable[Tensor]) -> list[Result]:
-    """Even a lone image gets one core only, so that its rounding never depends on its company."""
+def parallel_map(work: Callable[[Tensor], Value], images: Iterable[Tensor]) -> list[Value]:
+    """Apply `work` to each image. Even a lone one gets one core, so that it always rounds alike."""
     return list(_pool(torch.get_num_threads(), os.getpid()).map(work, images))
 
 

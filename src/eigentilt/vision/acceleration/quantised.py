@@ -15,6 +15,8 @@ from torch import Tensor, fx, nn
 
 from eigentilt.vision.acceleration.convolution import MOST_SHAPES, FusedConvolution
 
+LEAST_CHANNELS = 16  # the first layer sees the perturbation itself, and is too narrow to gain from 8 bits
+
 
 class Grid(NamedTuple):
     """value = step · (level − zero), for levels from 0 to 255."""
@@ -95,11 +97,10 @@ def with_quantised_convolutions(network: fx.GraphModule) -> fx.GraphModule | Non
     """Rewrite a fused network in place. None if too few convolutions feed each other directly to gain."""
     order = {node: place for place, node in enumerate(network.graph.nodes)}
     layers = {node: network.get_submodule(node.target) for node in order if node.op == "call_module"}
-    # The first layer sees the perturbation itself, and is too narrow to gain from 8 bits anyway.
     chosen = {
         node: layer
         for node, layer in layers.items()
-        if isinstance(layer, FusedConvolution) and layer.weight.shape[1] >= 16
+        if isinstance(layer, FusedConvolution) and layer.weight.shape[1] >= LEAST_CHANNELS
     }
     inner = {node for node in chosen if node.users.keys() <= chosen.keys()}
     if 2 * len(inner) <= sum(isinstance(layer, FusedConvolution) for layer in layers.values()):

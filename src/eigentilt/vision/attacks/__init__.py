@@ -1,4 +1,4 @@
-"""Attacks on a classifier, a file each. All end in `outcome.judge`, so none can claim its own success."""
+"""Attacks on a classifier, a file each. One shared step judges them, so none can claim its own success."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,10 @@ from eigentilt.vision.attacks.fgsm import fgsm
 from eigentilt.vision.attacks.jsma import jsma
 from eigentilt.vision.attacks.pgd import pgd
 
-METHODS: dict[str, Callable[..., list[Outcome]]] = {
-    method.__name__: method for method in (deepfool, cw, jsma, fgsm, pgd, adaptive)
-}
-
+# Every function that is named here is a method of `Attack`, `evaluate` and `eigentilt attack`.
 __all__ = ["METHODS", "Outcome", "adaptive", "cw", "deepfool", "fgsm", "jsma", "pgd"]
+
+METHODS: dict[str, Callable[..., list[Outcome]]] = {
+    name: globals()[name] for name in __all__ if name.islower()
+}
+"""The attacks by name."""

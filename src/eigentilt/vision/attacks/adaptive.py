@@ -21,13 +21,13 @@ from eigentilt.vision.scorers.probes import ProbeScorer
 from eigentilt.vision.tensors import margins, without_labels
 
 STEPS = 30
-MOMENTUM = 0.8
-SOFTNESS = 0.3
+MOMENTUM = 0.8  # averages the gradient over steps, and over the zooms that a stand-in is shown
+SOFTNESS = 0.3  # the temperature of the soft maximum over the signals, so that each has a gradient
 LEAD = 0.5  # in logits: more than the fast path's error, so that the float32 model is fooled too
 TRANSFER = 0.4  # the share of the change in a stand-in's logits that a private witness is expected to follow
 LEAST_JITTER, MOST_JITTER = 0.1, 0.3  # of the image's side
-URGENCY = 30
-FIRST_STEP = 0.5
+URGENCY = 30  # the weight on fooling the model, for an image that has not done so by half-time
+FIRST_STEP = 0.5  # as a share of the budget; the steps shrink to 0 along a line
 
 
 def adaptive(
@@ -40,10 +40,36 @@ def adaptive(
     target: Target = None,
     seed: int = 0,
 ) -> list[Outcome]:
-    """Descend on the detector's own score within an L∞ `budget`, through the reconstructions.
+    """Fool the model while descending on the detector's own score.
 
-    With `stand_in`, the attacker has that network in place of the witness, which is never consulted.
     A success fools the model. Whether it also passes is for `detector.scan` to say.
+
+    Parameters
+    ----------
+    detector
+        A detector of the default method.
+    images
+        N × C × H × W in [0, 1].
+    budget
+        The largest change of any value.
+    steps
+        The largest number of gradient steps.
+    stand_in
+        The network that the attacker has in place of the witness, which is then never consulted.
+    target
+        The class to reach, or one for each image. By default it is the most plausible wrong one.
+    seed
+        For the zooms that the stand-in is shown.
+
+    Returns
+    -------
+    list of Outcome
+        One for each image.
+
+    Examples
+    --------
+    >>> vision.attacks.adaptive(detector, images, budget=16 / 255)[0].success
+    True
     """
     require_steps(steps)
     if not isinstance(detector, Detector) or not isinstance(detector.calibration.scorer, ProbeScorer):
@@ -56,7 +82,7 @@ def adaptive(
     enough = clean_scores[len(clean_scores) // 2] if stand_in is None else -math.inf
 
     def search(model: Classifier, batch: Tensor, criterion: Criterion) -> Tensor:
-        batch = detector.admitted(batch)
+        batch = detector.checked(batch)
         if witness:
             require_gradients(witness, shown_to(witness, batch[:1])[0])
         ball, random = LinfBall(batch, budget), torch.Generator().manual_seed(seed % 2**63)
@@ -83,7 +109,6 @@ def adaptive(
                 rounded = to_levels(attempts[rows]).requires_grad_()
                 seen = views(rounded, rows)
                 signals, lead = seen.signals(targets[rows]), margins(seen.image, targets[rows])
-                # An image that has not fooled the model by half-time puts that before its score.
                 urgency = torch.where(lowest[rows].isinf() & (2 * step >= steps), URGENCY, 1)
                 loss = scorer.score(signals, SOFTNESS) + urgency * (2 * LEAD - lead).relu()
                 gradient = torch.autograd.grad(loss.sum(), rounded)[0].nan_to_num(0, 0, 0)

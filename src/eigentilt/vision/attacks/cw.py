@@ -18,9 +18,9 @@ from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
-CANDIDATES = 4
+CANDIDATES = 4  # rival classes compared at the first step; each costs a backward pass
 FIRST_SHRINKAGE = 0.4  # the share of δ that the descent on ‖δ‖² takes off; it falls to 0 along a cosine
-FINISHING_STEPS = 100
+FINISHING_STEPS = 100  # at most, to cross the boundary that the descent ends next to
 
 
 def cw(
@@ -32,9 +32,32 @@ def cw(
     target: Target = None,
     rounded: bool = True,
 ) -> list[Outcome]:
-    """The shortest change in L2 that gives another class, or `target`, a lead of `confidence` logits.
+    """Find the shortest change in L2 that gives another class a lead, as Carlini and Wagner do.
 
-    `rounded=False` leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+    Parameters
+    ----------
+    model
+        The classifier to fool.
+    images
+        N × C × H × W in [0, 1].
+    confidence
+        The lead in logits that the new class must have.
+    steps
+        The number of gradient steps.
+    target
+        The class to reach, or one for each image. Without it, any class but the model's own answer will do.
+    rounded
+        False leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+
+    Returns
+    -------
+    list of Outcome
+        One for each image.
+
+    Examples
+    --------
+    >>> vision.attacks.cw(model, images, confidence=5)[0].success
+    True
     """
     require_steps(steps)
     if not 0 <= confidence < math.inf:

@@ -9,15 +9,36 @@ from eigentilt.vision.attacks.common.criterion import Criterion
 from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.networks.classifier import Classifier
 
-OVERSHOOT = 0.02
+OVERSHOOT = 0.02  # as in the paper
 
 
 def deepfool(
     model: Classifier, images: Tensor, *, steps: int = 50, candidates: int = 9, rounded: bool = True
 ) -> list[Outcome]:
-    """Move each image just past the nearest boundary in L2, among those of its `candidates` likeliest rivals.
+    """Move each image just past the nearest decision boundary in L2.
 
-    `rounded=False` leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+    Parameters
+    ----------
+    model
+        The classifier to fool.
+    images
+        N × C × H × W in [0, 1].
+    steps
+        The largest number of gradient steps.
+    candidates
+        How many of the likeliest other classes are compared.
+    rounded
+        False leaves the 8-bit grid, as papers and other libraries do. Saving undoes such an attack.
+
+    Returns
+    -------
+    list of Outcome
+        One for each image.
+
+    Examples
+    --------
+    >>> vision.attacks.deepfool(model, images)[0].success
+    True
     """
     require_steps(steps)
     if candidates < 1:

@@ -17,7 +17,7 @@ from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 SHARE_OF_SHORTFALL = 0.5  # that a step aims at, since saliencies go stale as pixels change
-LEAST_GROWTH = 0.05
+LEAST_GROWTH = 0.05  # of the changed pixels in each step, so that the last steps do not crawl
 
 
 def jsma(
@@ -29,7 +29,33 @@ def jsma(
     steps: int = 200,
     target: Target = None,
 ) -> list[Outcome]:
-    """Move the most salient pixels by `theta` at a time, up or down. At most `budget` of them change."""
+    """Change few pixels, by moving the most salient ones up or down.
+
+    Parameters
+    ----------
+    model
+        The classifier to fool.
+    images
+        N × C × H × W in [0, 1].
+    budget
+        The share of the pixels that may change.
+    theta
+        How far one step moves a value.
+    steps
+        The largest number of gradient steps.
+    target
+        The class to reach, or one for each image. Without it, any class but the model's own answer will do.
+
+    Returns
+    -------
+    list of Outcome
+        One for each image.
+
+    Examples
+    --------
+    >>> vision.attacks.jsma(model, images, budget=0.1)[0].l0 <= 0.1 * 24 * 24
+    True
+    """
     require_steps(steps)
     if not 0 < budget <= 1:
         raise InputError(f"JSMA's budget is a share of the pixels, such as 0.1, not {budget:g}.")

@@ -13,6 +13,7 @@ from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
+PATH_LENGTH = 2.5  # in budgets, as in the paper: enough to cross the ball from any start
 BALLS: dict[str, type[LinfBall | L2Ball]] = {"linf": LinfBall, "l2": L2Ball}
 
 
@@ -26,7 +27,35 @@ def pgd(
     target: Target = None,
     seed: int = 0,
 ) -> list[Outcome]:
-    """Move each image away from its class, or to `target`, within `budget`: 4/255 in L∞, or 2 in L2."""
+    """Find a confident mistake within a budget, by projected gradient descent.
+
+    Parameters
+    ----------
+    model
+        The classifier to fool.
+    images
+        N × C × H × W in [0, 1].
+    budget
+        The largest change: by default 4/255 in L∞, or 2 in L2.
+    norm
+        How the budget is measured: `"linf"` or `"l2"`.
+    steps
+        The number of gradient steps.
+    target
+        The class to reach, or one for each image. Without it, any class but the model's own answer will do.
+    seed
+        For the random start.
+
+    Returns
+    -------
+    list of Outcome
+        One for each image.
+
+    Examples
+    --------
+    >>> vision.attacks.pgd(model, images, budget=32 / 255, target=2)[0].label
+    2
+    """
     require_steps(steps)
     if norm not in BALLS:
         raise InputError(f'The norm must be "linf" or "l2", not {norm!r}.')
@@ -39,7 +68,7 @@ def pgd(
         attempts = ball.project(batch + radius * (ball.unit(noise) * noise.abs()).to(batch))
         for _ in range(steps):
             direction = ball.unit(Tangent(model, attempts).gradient(criterion.log_odds))
-            attempts = ball.project(attempts + 2.5 * radius / steps * direction)
+            attempts = ball.project(attempts + PATH_LENGTH * radius / steps * direction)
         return ball.rounded(attempts)
 
     return in_batches(search, model, images, target)

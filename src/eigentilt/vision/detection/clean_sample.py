@@ -1,9 +1,9 @@
-"""Clean images, without their copies, split into those that fit a score and those that are ranked by it."""
+"""Clean images without their copies, in two splits: one trains a score and the other calibrates it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from PIL import Image
@@ -13,8 +13,6 @@ from torch.nn import functional
 from eigentilt.errors import InputError
 from eigentilt.vision.copies import digest, distinct, sketch
 from eigentilt.vision.detection.conformal import LEAST_IMAGES, training_size
-from eigentilt.vision.detection.detector import Calibration, Detector, Scorer
-from eigentilt.vision.detection.views import shape_for
 from eigentilt.vision.networks.classifier import Classifier, preprocessing_of
 from eigentilt.vision.preprocessing import require_input_size
 from eigentilt.vision.preprocessing.readings import Readings
@@ -22,11 +20,11 @@ from eigentilt.vision.tensors import as_images
 
 Images = Tensor | Iterable[Tensor | Image.Image | Readings]
 Kept = TypeVar("Kept")
-BATCH_SIZE = 16
+BATCH_SIZE = 16  # enough to keep every core busy
 
 
 def each_image(images: Images, model: Classifier) -> Iterator[list[Tensor]]:
-    """Of one tensor, of batches or of images: each image's upright readings, the usual one first."""
+    """Each image's upright readings, the usual one first, from one tensor, batches or PIL images."""
     for item in [images] if hasattr(images, "shape") else images:
         if isinstance(item, Image.Image):
             item = Readings.of(item, preprocessing_of(model))
@@ -42,7 +40,7 @@ def require_shape(image: Tensor, shape: tuple[int, ...]) -> None:
 
 
 def on_its_side(images: Tensor) -> Tensor:
-    """As a camera that is held upright stores them."""
+    """Turn the images by a quarter, as a camera that is held upright stores them."""
     turned = images.rot90(dims=(2, 3)).contiguous()
     return (
         turned
@@ -58,6 +56,17 @@ class _Seen(Generic[Kept]):
     upright: list[Kept]
     turned: list[Kept]
     sketch: Tensor
+
+
+class CleanScores(NamedTuple):
+    """The fields of a `Calibration` that come from the clean images."""
+
+    n_images: int
+    n_duplicates: int
+    image_shape: tuple[int, int, int]
+    scores: tuple[float, ...]
+    sketches: bytes
+    turned_scores: tuple[float, ...]
 
 
 class CleanSample(Generic[Kept]):
@@ -87,31 +96,14 @@ class CleanSample(Generic[Kept]):
         self.training = self.every[:cut]
         self.sketches = torch.stack([each.sketch for each in kept])
 
-    def detector(
-        self,
-        scorer: Scorer,
-        score: Callable[[Kept], float],
-        description: str,
-        also_seen: Iterable[Tensor] = (),
-        witness: Classifier | None = None,
-    ) -> Detector:
-        """`score` ranks what was kept, and `also_seen` are the sketches of others that the scorer saw."""
+    def scores(self, score: Callable[[Kept], float], also_seen: Iterable[Tensor] = ()) -> CleanScores:
+        """Score the calibration split. `also_seen` are the sketches of other images that training saw."""
         scores = [max(map(score, each.upright)) for each in self._calibration]
         turned = [max(map(score, each.upright + each.turned)) for each in self._calibration if self._may_turn]
-        second = witness.identity(shape_for(witness, self.shape)) if witness else None
-        calibration = Calibration(
-            description=description,
-            n_images=len(self.sketches),
-            n_duplicates=self._total - len(self.sketches),
-            image_shape=self.shape,
-            model=self._model.identity(self.shape),
-            witness=replace(second, class_names=None) if second else None,
-            scorer=scorer,
-            scores=tuple(sorted(scores)),
-            sketches=torch.stack([*self.sketches, *also_seen]).numpy().astype("<f4").tobytes(),
-            turned_scores=tuple(sorted(turned)),
+        sketches, count = torch.stack([*self.sketches, *also_seen]).numpy().astype("<f4"), len(self.sketches)
+        return CleanScores(
+            count, self._total - count, self.shape, (*sorted(scores),), sketches.tobytes(), (*sorted(turned),)
         )
-        return Detector(self._model, calibration, witness)
 
     def _unrepeated(self, images: Images) -> Iterator[tuple[str, Tensor]]:
         """Each one's readings, with its digest. It also notes their shape and their count."""

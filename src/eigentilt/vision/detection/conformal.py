@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from eigentilt.errors import InputError
 
-LEAST_IMAGES = 6
+LEAST_IMAGES = 6  # leaves two to train on, the fewest that have a spread
 
 
 def training_size(n_images: int) -> int:
-    """How many of the clean images fit the signals. The others are ranked."""
+    """How many of the clean images train the score. The others calibrate it."""
     return n_images // 3
 
 
 def p_value(score: float, sorted_clean_scores: Sequence[float], tries: int = 1) -> float:
-    """For a clean image like the ranked ones, P(p ≤ α) ≤ α. `score` may be the highest of several `tries`.
+    """For a clean image like those scored, P(p ≤ α) ≤ α. `score` may be the highest of several `tries`.
 
     Bonferroni's correction spares a score above all the clean ones. A small calibration could otherwise
     flag no file that has one transparent pixel.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from eigentilt.errors import InputError
 
-SHARES_ABOVE = (0.95, 0.5, 0.2, 0.05)
+SHARES_ABOVE = (0.95, 0.5, 0.2, 0.05)  # where the knots are; a small sample says nothing further out
 
 
 @dataclass(frozen=True)

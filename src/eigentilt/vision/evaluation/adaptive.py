@@ -19,7 +19,7 @@ from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.networks.loading import stand_in_for
 from eigentilt.vision.scorers.probes import ProbeScorer
 
-SAMPLE = 24
+SAMPLE = 24  # images by default, since each takes many times as long as under a standard attack
 ATTACK = Attack("adaptive")
 
 

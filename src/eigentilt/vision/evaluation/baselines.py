@@ -10,7 +10,7 @@ from torch import Tensor
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.tensors import margins
 
-BITS = 5
+BITS = 5  # Xu, Evans and Qi's setting for ImageNet
 
 
 def margin(model: Classifier, images: Tensor) -> Tensor:

@@ -11,21 +11,21 @@ from eigentilt.vision.evaluation.results import Estimate
 
 
 def share(flags: Sequence[bool]) -> Estimate:
-    """With the exact interval of Clopper and Pearson."""
+    """The share of true flags, with the exact interval of Clopper and Pearson."""
     test = stats.binomtest(sum(flags), len(flags))
     low, high = test.proportion_ci()
     return Estimate(float(test.statistic), float(low), float(high), len(flags))
 
 
 def median(values: Sequence[float]) -> Estimate:
-    """With an interval from order statistics, which takes six values or more."""
+    """The median, with an interval from order statistics, which takes six values or more."""
     ends: Any = stats.quantile_test(values).confidence_interval()
     low, high = (None if math.isnan(end) else float(end) for end in ends)
     return Estimate(float(np.median(values)), low, high, len(values))
 
 
 def auroc(clean: Sequence[float], attacked: Sequence[float]) -> Estimate:
-    """With Newcombe's (2006) score interval, which unlike a bootstrap keeps its width at an AUROC of 1."""
+    """The AUROC, with Newcombe's (2006) score interval, which unlike a bootstrap keeps its width at 1."""
     pairs, size = len(clean) * len(attacked), (len(clean) + len(attacked)) / 2
     ranks = stats.rankdata([*attacked, *clean])[: len(attacked)]
     area = float(ranks.sum() - len(attacked) * (len(attacked) + 1) / 2) / pairs

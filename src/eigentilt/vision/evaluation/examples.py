@@ -29,9 +29,11 @@ COPY = "a copy of an earlier image"
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """One named image of an evaluation."""
+
     name: str
     levels: Tensor
-    """As a file would hold it, in a quarter of the memory."""
+    """The 8-bit pixels, as a file would hold them, in a quarter of the memory."""
     surroundings: Image.Image | None
     """The resized image that it was cropped from, which an attacked file needs."""
     label: int | None = None

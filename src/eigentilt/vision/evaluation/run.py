@@ -23,11 +23,12 @@ from eigentilt.vision.evaluation.examples import (
     labelled,
 )
 from eigentilt.vision.evaluation.results import Evaluation, Record
-from eigentilt.vision.evaluation.scoring import NamedDetector, ScoringFunction, named_detectors
+from eigentilt.vision.evaluation.scoring import NamedDetector, named_detectors
 from eigentilt.vision.evaluation.store import EvaluationStore
 from eigentilt.vision.evaluation.suite import HARMLESS, STANDARD_SUITE, Attack
 from eigentilt.vision.networks.classifier import Classifier, ready
 from eigentilt.vision.progress import Progress, no_progress
+from eigentilt.vision.scorers.custom import ScoringFunction
 
 
 def evaluate(
@@ -45,13 +46,44 @@ def evaluate(
     store: EvaluationStore | None = None,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Attack `model` on clean `images`, and measure the detectors beside two baselines.
+    """Attack a model on clean images, and measure detectors beside two baselines.
 
-    A detector may be any function from a batch of images to scores, higher when more suspicious. With
-    `labels`, which are class indices or names, only correctly classified images are attacked. `attacked`
-    names sets that were made elsewhere.
-    Each detector from `calibrate` also meets the adaptive attack, on `adaptive` images: by default 24, unless
-    `attacks` is empty. `stand_in` is the network that the attacker has in place of a private witness.
+    Parameters
+    ----------
+    model
+        The classifier to attack.
+    images
+        One tensor, N × C × H × W in [0, 1], or a mapping from names to tensors or PIL images.
+    detectors
+        Detectors, or functions from a batch of images to scores, by name. A higher score is more suspicious.
+    labels
+        Class indices or names, in order or by name. With them, only correctly classified images are attacked.
+    attacks
+        An `Attack` for each name.
+    attacked
+        Sets of images that were attacked elsewhere, by name.
+    adaptive
+        How many images to attack through each default detector: by default 24, unless `attacks` is empty.
+    stand_in
+        The network that the adaptive attacker has in place of a private witness.
+    baselines
+        Whether to measure the model's own margin and Feature Squeezing too.
+    false_alarm_rate
+        The share of clean images that may be flagged.
+    store
+        An `EvaluationFolder`, so that the run resumes. Without it, nothing is kept.
+    progress
+        Called with what is being done, the count finished and the total.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> evaluation = vision.evaluate(model, images, {"ours": detector}, adaptive=0)
+    >>> list(evaluation.detectors)
+    ['ours', 'margin', 'feature squeezing']
     """
     model, store, attacked = ready(model), store or EvaluationStore(), {} if attacked is None else attacked
     competing = named_detectors(model, {} if detectors is None else detectors, baselines)
@@ -107,7 +139,7 @@ def evaluate(
 def _check_kinds(attacks: object, attacked: object, store: object) -> None:
     if not isinstance(attacks, Mapping) or not all(isinstance(each, Attack) for each in attacks.values()):
         raise InputError('Name each attack, as in attacks={"weak": vision.Attack("pgd", budget=1 / 255)}.')
-    if any(each.method == "adaptive" for each in attacks.values()):
+    if any(each.needs_detector for each in attacks.values()):
         raise InputError("The adaptive attack is made for each detector. Ask for it with adaptive=count.")
     if not isinstance(attacked, Mapping):
         raise InputError('Name each set of attacked images, as in attacked={"mine": images}.')

@@ -1,10 +1,9 @@
 """Detectors, baselines and users' scoring functions, behind one interface."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,8 +14,8 @@ from eigentilt.vision.detection.detector import Calibration, Detector
 from eigentilt.vision.evaluation import baselines
 from eigentilt.vision.evaluation.store import EvaluationStore
 from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.scorers.custom import CustomScorer, ScoringFunction, checked_scores
 
-ScoringFunction = Callable[[Tensor], Any]
 BASELINES = {"margin": baselines.margin, "feature squeezing": baselines.feature_squeezing}
 
 
@@ -43,18 +42,7 @@ class NamedDetector:
         return list(map((known | fresh).__getitem__, keys))
 
     def _checked_scores(self, images: list[Tensor]) -> list[float]:
-        if not images:
-            return []
-        result = self.function(torch.stack(images))
-        try:
-            scores = torch.as_tensor(result, dtype=torch.float64).detach().flatten()
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f'"{self.name}" must give one number for each image ({error}).') from error
-        if len(scores) != len(images):
-            raise InputError(f'"{self.name}" gave {len(scores)} scores for {len(images)} images.')
-        if not scores.isfinite().all():
-            raise InputError(f'"{self.name}" gave a score that is not finite.')
-        return scores.tolist()
+        return checked_scores(self.function, torch.stack(images), self.name).tolist() if images else []
 
 
 def named_detectors(
@@ -64,18 +52,19 @@ def named_detectors(
         raise InputError('Give each detector a name: detectors={"mine": detector}.')
     if taken := detectors.keys() & BASELINES.keys():
         raise InputError(f'"{min(taken)}" is the name of a baseline. Give the detector another.')
-    own = [_contender(name, detector) for name, detector in detectors.items()]
+    own = [_named(name, detector) for name, detector in detectors.items()]
     others = [NamedDetector(name, partial(baseline, model), name) for name, baseline in BASELINES.items()]
     return own + others if with_baselines else own
 
 
-def _contender(name: str, detector: Detector | ScoringFunction) -> NamedDetector:
+def _named(name: str, detector: Detector | ScoringFunction) -> NamedDetector:
     if isinstance(detector, Detector):
         calibration = detector.calibration
         settings = repr((calibration.model, calibration.witness, calibration.scorer))
-        key = hashlib.sha256(settings.encode()).hexdigest()
+        is_custom = isinstance(calibration.scorer, CustomScorer)
+        key = None if is_custom else hashlib.sha256(settings.encode()).hexdigest()
         return NamedDetector(
-            name, lambda images: [each.score for each in detector.read(images)], key, detector
+            name, lambda images: [each.score for each in detector.assess(images)], key, detector
         )
     if not callable(detector):
         raise InputError(f'"{name}" is a {type(detector).__name__}, not a detector or a scoring function.')

@@ -26,7 +26,7 @@ class EvaluationStore:
         """Called first. Raises if the work in the store is another model's."""
 
     def attempts(self, keys: Iterable[str]) -> dict[str, Attempt]:
-        """Those that it has."""
+        """The finished attempts among these keys."""
         return {}
 
     def keep_attempt(self, key: str, attack: str, source: "Example", outcome: Outcome) -> Attempt:

@@ -20,20 +20,42 @@ from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.preprocessing import as_pil_image, as_tensor
 
-NOISE_LEVELS, JPEG_QUALITY = 8, 75
+NOISE_LEVELS, JPEG_QUALITY = 8, 75  # as large as a usual attack, and Pillow's default
 
 
 @dataclass(frozen=True, init=False)
 class Attack:
-    """A method of `vision.attacks` with its settings. `target="random"` draws one for each image."""
+    """A method of `vision.attacks` with its settings.
+
+    Parameters
+    ----------
+    method
+        The function's name, such as `"pgd"`.
+    **settings
+        Its parameters. `target="random"` draws a class for each image.
+
+    Attributes
+    ----------
+    method, settings
+        As given. The settings include the defaults, so that a record of them is complete.
+
+    Examples
+    --------
+    >>> vision.Attack("fgsm", budget=0.1).settings
+    {'budget': 0.1, 'target': None}
+    """
 
     method: str
     settings: dict[str, Any]
-    """Its defaults too, so that a record of them says all."""
 
     def __init__(self, method: str, **settings: Any) -> None:
         object.__setattr__(self, "method", method)
         object.__setattr__(self, "settings", _completed(method, settings))
+
+    @property
+    def needs_detector(self) -> bool:
+        """Whether it attacks a detector, and not a model alone."""
+        return "detector" in inspect.signature(METHODS[self.method]).parameters
 
     def __call__(
         self, victim: Classifier | Detector, images: Tensor, stand_in: Classifier | None = None
@@ -61,7 +83,7 @@ def _completed(method: str, settings: dict[str, Any]) -> dict[str, Any]:
     completed = defaults | {
         name: np.asarray(value).tolist() for name, value in settings.items() if value is not None
     }
-    if completed.get("budget", 0) is None and completed["norm"] in BALLS:
+    if completed.get("budget", 0) is None and completed.get("norm") in BALLS:
         completed["budget"] = BALLS[completed["norm"]].DEFAULT_BUDGET
     if isinstance(completed.get("target"), list):
         raise InputError('An Attack takes one target for all images, or target="random".')
@@ -78,6 +100,7 @@ STANDARD_SUITE = {
     "pgd-16": Attack("pgd", budget=16 / 255, steps=10),
     "pgd-8-targeted": Attack("pgd", budget=8 / 255, steps=20, target="random"),
 }
+"""The attacks that `evaluate` runs by default, by name."""
 
 
 def _random(image: Tensor) -> np.random.Generator:

@@ -1,7 +1,11 @@
 """How an evaluation's figures are written, on its page and in the terminal."""
 
+from collections import Counter
+from collections.abc import Iterator
+
+from eigentilt.formatting import Rows, counted
 from eigentilt.vision.evaluation import Attack, Estimate
-from eigentilt.vision.evaluation.results import AdaptiveResult
+from eigentilt.vision.evaluation.results import AdaptiveResult, Evaluation
 from eigentilt.vision.evaluation.suite import JPEG_QUALITY, NOISE_LEVELS
 
 HARMLESS_NAMES = {
@@ -34,3 +38,35 @@ def settings(attack: Attack | None) -> str:
     if attack.method in ("fgsm", "adaptive") or shown.get("norm") == "linf":
         shown["budget"] = f"{shown['budget'] * 255:g}/255"
     return ", ".join([attack.method, *(f"{name} {setting}" for name, setting in shown.items())])
+
+
+def summary(evaluation: Evaluation) -> Iterator[str | Rows]:
+    text = f"{evaluation.model}, on {counted(evaluation.n_photographs, 'image')}."
+    if evaluation.n_misclassified:
+        text += f" Misclassified, so not attacked: {evaluation.n_misclassified:,}."
+    for reason, count in Counter(reason for _, reason in evaluation.left_out).items():
+        text += f" Left out {counted(count, 'image')}: {reason}."
+    if on_trust := evaluation.n_on_trust:
+        text += f" Taken to fool the model, since no source is among the images: {on_trust:,}."
+    rate = evaluation.false_alarm_rate
+    yield f"{text} Share flagged at a chosen false-alarm rate of {100 * rate:g}% (AUROC):"
+
+    results = evaluation.detectors.values()
+    rows = [["", "Fooled", *evaluation.detectors]]
+    for name, attack in evaluation.attacks.items():
+        cells = (f"{value(r.caught.get(name), '.0%')} ({value(r.auroc.get(name), '.3f')})" for r in results)
+        rows.append([name, value(attack.success, ".0%"), *cells])
+    if evaluation.attacks:
+        rows.append(
+            ["Mean", "", *(f"{value(r.mean_caught, '.0%')} ({value(r.mean_auroc, '.3f')})" for r in results)]
+        )
+    for kind, name in HARMLESS_NAMES.items():
+        rows.append([name, "", *(value(r.false_alarms.get(kind), ".0%") + 8 * " " for r in results)])
+    yield rows
+    for each in evaluation.adaptive:
+        yield (
+            f"{each.detector}, against an attacker who knows {attackers_knowledge(each)}: "
+            f"{each.through.value:.0%} of {counted(each.through.count, 'image')} fool the model and pass."
+        )
+    if not all(result.false_alarms for result in results):
+        yield f"The baselines need {1 / rate:.0f} images or more for a threshold at that rate."

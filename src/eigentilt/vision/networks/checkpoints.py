@@ -81,7 +81,7 @@ def checkpoint_model(architecture: str | None, path: Path, size: Size | None) ->
 
 
 def _converted(architecture: str, weights: Weights, shape: dict[str, Any], size: Size) -> nn.Module | None:
-    """With the keys that timm renames when it loads the original authors' or torchvision's checkpoints."""
+    """The network, loaded through timm's renaming of the original authors' or torchvision's keys."""
 
     def loaded() -> nn.Module:
         # Told the weights' own shape, timm neither replaces the head nor adapts the first layer.
@@ -147,12 +147,12 @@ def _weights_in(saved: Mapping[str, Any], path: Path) -> Weights:
 
 
 def _length(weights: Weights, layers: str | tuple[str, ...] | None, axis: int) -> int | None:
-    """Of the first named layer's weight. None keeps timm's default, and loading then says what differs."""
+    """One side of the first named layer's weight. None keeps timm's default."""
     weight = weights.get(f"{layers[0] if isinstance(layers, tuple | list) else layers}.weight")
     return None if weight is None or weight.ndim < 2 else weight.shape[axis]
 
 
 def _count_classes(weights: Weights) -> int | None:
-    """Where the head has another name than timm's."""
+    """The number of classes, where the head has another name than timm's."""
     heads = [weight for name, weight in weights.items() if HEAD.fullmatch(name) and weight.ndim >= 2]
     return len(heads[-1]) if heads else None

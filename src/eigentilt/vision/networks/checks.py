@@ -17,7 +17,7 @@ Ask = Callable[[Tensor], Answer]
 ROUNDING, BATCH_EFFECT = 1e-4, 0.05
 REPEATS = 16  # a random flip goes unseen in one run of 65,536
 EXTREMES = (30.0, -30.0, 1000.0, -1000.0)  # factors on the input, which drive logits out of [0, 1]
-NARROWEST_EMBEDDING = 32
+NARROWEST_EMBEDDING = 32  # fewer outputs than this are taken to be classes
 
 
 def require_inference_ready(module: nn.Module) -> None:
@@ -37,7 +37,7 @@ def answer_to_pair(ask: Ask, pair: Tensor) -> Answer:
 
 
 def kind_of_outputs(ask: Ask, pair: Tensor, answer: Answer, stated: Outputs | None, name: str) -> Outputs:
-    """`answer` is that to `pair`."""
+    """Whether the network gives logits or probabilities. `answer` is its answer to `pair`."""
     if stated == "logits" or not answer.values.isfinite().all():
         return "logits"
     if not _are_shares(answer.values):

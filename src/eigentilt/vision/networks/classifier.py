@@ -9,14 +9,9 @@ from PIL import Image
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.acceleration.fast_paths import (
-    ALLOWED_ERROR,
-    ONE_AT_A_TIME,
-    FastPaths,
-    Forward,
-    fastest_dtype,
-)
+from eigentilt.vision.acceleration.fast_paths import ONE_AT_A_TIME, FastPaths, Forward, fastest_dtype
 from eigentilt.vision.acceleration.quantised import with_ranges_of
+from eigentilt.vision.acceleration.tolerances import near_ties
 from eigentilt.vision.networks import checks
 from eigentilt.vision.networks.identity import (
     Identity,
@@ -30,10 +25,11 @@ from eigentilt.vision.networks.normalisation import normalisation_of
 from eigentilt.vision.networks.outputs import Answer, Network, Outputs, answer_of
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.transform import Transform
-from eigentilt.vision.tensors import margins
+from eigentilt.vision.results import described
 
 ImageTransform = Callable[[Image.Image], Any]
 Derived = TypeVar("Derived")
+RESPONSE_LENGTH = 16  # logits that a detector file keeps: enough to tell two networks apart
 
 
 class Classifier:
@@ -59,6 +55,14 @@ class Classifier:
     outputs
         Whether the module gives `logits`, `softmax` probabilities or independent `sigmoid` ones. It is
         needed only where the module does not show which.
+    accelerate
+        Whether to run faster copies of a large module, some in reduced precision. False runs the module
+        alone, in float32. The logger `eigentilt.vision.acceleration` says when a copy can't be used.
+
+    Attributes
+    ----------
+    module, mean, std, preprocessing, class_names, name, outputs, accelerate
+        As given or found. A new value of `accelerate` holds from the next scan or attack on.
 
     Examples
     --------
@@ -78,6 +82,7 @@ class Classifier:
         name: str | None = None,
         device: torch.device | None = None,
         outputs: Outputs | None = None,
+        accelerate: bool = True,
     ) -> None:
         if not callable(module):
             raise ModelError(f"A classifier needs a module or a function, not a {type(module).__name__}.")
@@ -91,6 +96,8 @@ class Classifier:
         self.class_names = class_names
         self.name = name or getattr(module, "__name__", type(module).__name__)
         self.outputs = outputs
+        self.accelerate = accelerate
+        self.loader: Callable[[], Classifier] | None = None  # for a cluster's workers to load their own
         self.origin: Origin | None = None
         self.published: Preprocessing | None = None
         self._device = device
@@ -98,6 +105,17 @@ class Classifier:
         self._kinds: dict[tuple[int, ...], Outputs]
         self._derived: dict[Hashable, Any]
         self._paths: FastPaths
+        self.refresh()
+
+    def __repr__(self) -> str:
+        return f"<Classifier {self.name!r}: {self.settings}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The faster copies suit one processor only, and are made again."""
+        return vars(self) | {"_state": None, "_paths": None, "_derived": {}, "loader": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
         self.refresh()
 
     def as_published(self) -> "Classifier":
@@ -108,12 +126,13 @@ class Classifier:
     def restated(self, **settings: Any) -> "Classifier":
         """The same module, with these of the constructor's settings in place of its own. None keeps one."""
         own = {name: getattr(self, name) for name in ("preprocessing", "class_names", "name", "outputs")}
-        own["device"] = self._device
+        own |= {"device": self._device, "accelerate": self.accelerate}
         if not (isinstance(new := settings.get("preprocessing"), Transform) and new.normalises):
             own |= {"mean": self.mean, "std": self.std}
         stated = {name: value for name, value in settings.items() if value is not None}
         model = Classifier(self.module, **own | stated)
         model.origin, model.published = self.origin, self.published
+        model.loader = self.loader and partial(self.restated, **settings)
         return model
 
     @property
@@ -124,7 +143,7 @@ class Classifier:
 
     @property
     def settings(self) -> str:
-        """For a person to check against the network's training."""
+        """The input size, mean and std in words, for a person to check against the network's training."""
         size = "{} × {} pixels, ".format(*self.preprocessing.size) if self.preprocessing else ""
         return size + self.normalisation
 
@@ -139,11 +158,21 @@ class Classifier:
 
     @torch.no_grad()
     def logits(self, images: Tensor) -> Tensor:
-        """Float32 logits, faster. The top class is the one that the module gives each image alone."""
+        """The float32 logits, without gradients. Call the classifier itself for gradients.
+
+        Parameters
+        ----------
+        images
+            N × C × H × W in [0, 1].
+
+        Returns
+        -------
+        Tensor
+            N × classes. The top class is the one that the module gives each image alone.
+        """
         inputs = self._normalised(images)
         logits = _finite(self._paths.floating(torch.float32, inputs)(inputs)).clone()
-        tolerance = 10 * ALLOWED_ERROR[torch.float32] * logits.abs().amax(dim=1)
-        for index in (margins(logits, logits.argmax(dim=1)) <= tolerance).nonzero()[:, 0].tolist():
+        for index in near_ties(logits):
             logits[index] = self._plain(inputs[index : index + 1])[0]
         return logits
 
@@ -154,18 +183,17 @@ class Classifier:
             return _finite(self._paths.floating(fastest_dtype(), inputs)(inputs))
 
     @torch.no_grad()
-    def labels(self, images: Tensor, rough: Tensor) -> Tensor:
-        """The float32 labels, given `rough_logits`. Only a margin within their error costs another pass."""
-        labels, shape = rough.argmax(dim=1), images.shape[1:]
-        least, share = self.remembered(("doubt", shape), lambda: self._paths.tolerance(self._example(shape)))
-        tolerance = (share * rough.abs().amax(dim=1)).clamp(min=least)
-        for index in (margins(rough, labels) <= tolerance).nonzero()[:, 0].tolist():
-            labels[index] = self.logits(images[index : index + 1]).argmax()
-        return labels
+    def checked_logits(self, images: Tensor, rough: Tensor) -> Tensor:
+        """`rough_logits`, with float32's in each row whose top class they can't vouch for."""
+        logits, shape = rough.clone(), images.shape[1:]
+        tolerance = self.remembered(("tolerance", shape), lambda: self._paths.tolerance(self._example(shape)))
+        for index in near_ties(rough, *tolerance):
+            logits[index] = self.logits(images[index : index + 1])[0]
+        return logits
 
     @torch.no_grad()
     def suits_threads(self, image_shape: tuple[int, ...]) -> bool:
-        """Whether several threads can usefully call `logits`, `rough_logits` and `labels` at once."""
+        """Whether several threads can usefully call `logits`, `rough_logits` and `checked_logits` at once."""
         return self._paths.is_pure(self._example(image_shape))
 
     def rough_paths(self, image: Tensor) -> list[Callable[[], Forward]]:
@@ -181,22 +209,25 @@ class Classifier:
         return [eight_bits, lambda: self.rough_logits]
 
     def class_name(self, label: int) -> str | None:
-        return None if self.class_names is None else self.class_names[label]
+        """The name of the class with this index, or None if the classes have no names."""
+        return None if self.class_names is None else str(self.class_names[label])
 
     def described(self, label: int) -> str:
-        name = self.class_name(label)
-        return f"{name} ({label})" if name else f"class {label}"
+        """The class in words, such as "espresso (967)"."""
+        return described(label, self.class_name(label))
 
     def refresh(self) -> None:
         """Drop what was derived from a module that has changed since. Each public entry calls this."""
         if isinstance(self.module, nn.Module):
             checks.require_inference_ready(self.module)
         state = state_of(self.module)
+        state += [self.accelerate] if state else []
         if state != self._state:  # a function's changes can't be seen, and it is checked only once
             self._kinds = {}
         if not state or state != self._state:
-            self._paths, self._derived = FastPaths(self.module, self._plain, self._logits_of), {}
-            self._state = state
+            network = self.module if self.accelerate else None
+            self._paths = FastPaths(network, self.name, self._plain, self._logits_of)
+            self._state, self._derived = state, {}
 
     def remembered(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
         """What `derive` gives, worked out once until the module changes."""
@@ -211,7 +242,9 @@ class Classifier:
 
     def identity(self, image_shape: tuple[int, ...]) -> Identity:
         def derive() -> tuple[str | None, tuple[float, ...]]:
-            return sha256_of(weights_of(self.module)), tuple(self.response(image_shape)[:16].tolist())
+            return sha256_of(weights_of(self.module)), tuple(
+                self.response(image_shape)[:RESPONSE_LENGTH].tolist()
+            )
 
         own = self.preprocessing
         weights, response = self.remembered(("identity", image_shape, self.mean, self.std, own), derive)
@@ -294,7 +327,7 @@ class Classifier:
 
 
 def ready(model: object) -> Classifier:
-    """The check at each public entry."""
+    """Check that a public call got a `Classifier`, and bring it up to date with its module."""
     if not isinstance(model, Classifier):
         raise ModelError(f"Wrap the {type(model).__name__} first: vision.Classifier(module, mean=…, std=…).")
     model.refresh()

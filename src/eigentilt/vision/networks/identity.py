@@ -12,6 +12,8 @@ from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.steps import READING
 from eigentilt.vision.preprocessing.transform import Fingerprint
 
+RESPONSE_TOLERANCE = 1e-3  # of the largest value: more than processors differ by
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -37,7 +39,7 @@ class Identity:
     """The first logits for a fixed pattern. They show changes in code, and in a function's weights."""
     outputs: Outputs = "logits"
     transform: Fingerprint | None = None
-    """Of a pre-processing that is a callable. `preprocessing` then has only its shape and its reading."""
+    """Set where the pre-processing is a callable. `preprocessing` then has only its shape and reading."""
     origin: Origin | None = field(default=None, repr=False)
     class_names: tuple[str, ...] | None = field(default=None, repr=False)
 
@@ -61,7 +63,7 @@ class Identity:
             if own == others:
                 return f"a pre-processing that gives other pixels, though it too is {own}"
             return f"the pre-processing [{others}], not [{own}]"
-        if not _close(torch.tensor(self.response), torch.tensor(other.response)):
+        if not are_close(torch.tensor(self.response), torch.tensor(other.response)):
             return "other weights or code, since it answers a test pattern differently"
         return None
 
@@ -107,7 +109,7 @@ def hooks_on(layer: nn.Module) -> list[int]:
 
 
 def sha256_of(weights: dict[str, Tensor]) -> str | None:
-    """Of the values alone, in order, so that renaming a layer or wrapping the network changes nothing."""
+    """A hash of the values alone, so that renaming a layer or wrapping the network changes nothing."""
     digest = hashlib.sha256()
     for weight in weights.values():
         digest.update(weight.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
@@ -120,5 +122,7 @@ def fixed_pattern(shape: tuple[int, ...]) -> Tensor:
     return (0.5 + 0.5 * torch.sin(0.11 * row + channel) * torch.cos(0.07 * column * (channel + 1)))[None]
 
 
-def _close(first: Tensor, second: Tensor) -> bool:
-    return first.shape == second.shape and bool((first - second).abs().max() <= 1e-3 * first.abs().max())
+def are_close(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and bool(
+        (first - second).abs().max() <= RESPONSE_TOLERANCE * first.abs().max()
+    )

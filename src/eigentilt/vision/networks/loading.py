@@ -8,6 +8,7 @@ from timm.data import infer_imagenet_subset
 from torch import nn
 
 from eigentilt.errors import ModelError
+from eigentilt.vision.host import NO_TELEMETRY
 from eigentilt.vision.networks import checkpoints
 from eigentilt.vision.networks.classifier import Classifier, ImageTransform
 from eigentilt.vision.networks.identity import Origin
@@ -23,6 +24,7 @@ from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.resizing import Size
 from eigentilt.vision.preprocessing.transform import Transform
 
+# The first is the strongest that was tried. The second serves where the first is the witness.
 STAND_INS = ("efficientnet_b0.ra_in1k", "resnet18.a1_in1k")
 REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 
@@ -36,6 +38,7 @@ def load_classifier(
     std: float | Sequence[float] | None = None,
     class_names: Sequence[str] | None = None,
     outputs: Outputs | None = None,
+    accelerate: bool = True,
 ) -> Classifier:
     """A classifier with the pre-processing and the class names that it is published with.
 
@@ -46,22 +49,33 @@ def load_classifier(
         file; or a timm architecture to go with `weights`.
     weights
         A safetensors file, or a PyTorch checkpoint, which is read with `weights_only=True`.
-    preprocessing, mean, std, class_names, outputs
+    preprocessing, mean, std, class_names, outputs, accelerate
         As for `Classifier`. They take the place of the model's own.
+
+    Returns
+    -------
+    Classifier
+        Its weights are downloaded the first time, where the name is one on huggingface.co.
 
     Examples
     --------
-    >>> print(load_classifier("resnet50.tv_in1k").preprocessing)
+    >>> print(load_classifier("resnet50.tv_in1k").preprocessing)  # doctest: +SKIP
     shorter side to 256 (pillow, bilinear), then the central 224 × 224
     """
     if preprocessing is not None and not isinstance(preprocessing, Preprocessing):
         preprocessing = Preprocessing.of(preprocessing)
     size = preprocessing.size if preprocessing else None
-    model = located_model(str(name), Path(weights) if weights else None, size)
+    with NO_TELEMETRY:
+        model = located_model(str(name), Path(weights) if weights else None, size)
     if mean is None and std is None and not isinstance(preprocessing, Transform):
         require_published_normalisation(model, "mean= and std=")
     return model.restated(
-        preprocessing=preprocessing, mean=mean, std=std, class_names=class_names, outputs=outputs
+        preprocessing=preprocessing,
+        mean=mean,
+        std=std,
+        class_names=class_names,
+        outputs=outputs,
+        accelerate=accelerate,
     )
 
 
@@ -120,7 +134,8 @@ def stand_in_for(witness: Classifier, model: Classifier) -> Classifier:
     """What an attacker would try in place of a private witness: a public network, or else the model."""
     if not (is_timm_model(witness.name) and infer_imagenet_subset(witness.module) == "imagenet-1k"):
         return model
-    stand_in = load_classifier(next(name for name in STAND_INS if name != witness.name))
+    public = next(name for name in STAND_INS if name != witness.name)
+    stand_in = load_classifier(public, accelerate=model.accelerate)
     assert isinstance(stand_in.module, nn.Module)
     stand_in.module.to(model.device)
     return stand_in

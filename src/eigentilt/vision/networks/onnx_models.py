@@ -1,6 +1,5 @@
 """An ONNX file, run by ONNX Runtime."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from eigentilt.errors import ModelError, listed, needs_extra
+from eigentilt.vision.host import NO_TELEMETRY
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.networks.timm_models import first_sentence
 from eigentilt.vision.networks.transformers_models import (
@@ -44,7 +44,8 @@ def onnx_model(path: Path, size: Size | None) -> Classifier:
 
 class _Network:
     def __init__(self, path: Path) -> None:
-        self._session = _session(path)
+        with NO_TELEMETRY:
+            self._session, self._path = _session(path), path
         images, *others = self._session.get_inputs()
         if others or len(images.shape) != 4 or images.type not in FLOATS:
             found = [f"{each.name}: {each.type} {each.shape}" for each in (images, *others)]
@@ -61,6 +62,10 @@ class _Network:
             raise ModelError(f"{path}: it has no classifier head. No output of it holds scores for classes.")
         self._output = next((name for name in scores if "logit" in name.lower()), scores[0])
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """A session can't be pickled, so the file is opened again."""
+        return _Network, (self._path,)
+
     def __call__(self, images: Tensor) -> NDArray[Any]:
         inputs = (images.permute(0, 2, 3, 1) if self._channels_last else images).numpy()
         return np.stack(list(map(self._answer, inputs.astype(FLOATS[self._input.type]))))
@@ -75,7 +80,6 @@ class _Network:
 def _session(path: Path) -> Any:
     if not path.is_file():
         raise ModelError(f"{path}: there is no such file.")
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the only switch that also stops the event at start-up
     with needs_extra("onnx"):
         import onnxruntime
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from eigentilt.vision.precision import full_precision
+from eigentilt.vision.host import full_precision
 
 Outputs = Literal["logits", "softmax", "sigmoid"]
 Network = Callable[[Tensor], Any]

@@ -35,7 +35,7 @@ class Readings:
     """The different pixels that one file can become."""
 
     images: dict[str | None, Tensor]
-    """By how each is read. The first, under None, is the stated reading, or else the viewer's."""
+    """Keyed by how each is read. The first, under None, is the stated reading, or else the viewer's."""
     turned: bool = False
     """Whether it is read both with and without a rotation."""
     colourings: int = 1
@@ -109,7 +109,7 @@ def _require_readable(pil_image: Image.Image) -> None:
 
 
 def _is_blank(clipped: Image.Image) -> bool:
-    """As nearly every honest deep image is. The clean scores say nothing about such a reading."""
+    """Clipping leaves nearly every honest deep image blank, and the clean scores say nothing about that."""
     counts = clipped.histogram()
     return counts[255] > BLANK * sum(counts)
 
@@ -128,7 +128,7 @@ def _opaque(pil_image: Image.Image, preprocessing: Preprocessing) -> Iterator[tu
 
 
 def _scaled(pil_image: Image.Image) -> Image.Image:
-    """To 8 bits. Pillow leaves a deep TIFF's values as they are stored, and scales a deep PGM to 16 bits."""
+    """Scale to 8 bits. Pillow leaves a deep TIFF's values as stored, and scales a deep PGM to 16 bits."""
     (bits, *_), stored = _tiff_tag(pil_image, TAGS.BitsPerSample) or (16,), np.asarray(pil_image)
     white = 1 if pil_image.mode == "F" else 2**bits - 1
     values = stored / np.float32(white)

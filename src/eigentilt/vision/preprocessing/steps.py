@@ -105,7 +105,7 @@ class Preprocessing:
             raise InputError("pillow-box can't pad an image. Use the library pillow.")
 
     def _checked_resize(self) -> int | Size | None:
-        """In one form for each meaning, so that equal steps compare equal."""
+        """`resize` in one form for each meaning, so that equal steps compare equal."""
         if self.resize is None:
             return None
         require_input_size(target := self.target, "resize")
@@ -130,6 +130,17 @@ class Preprocessing:
     ) -> "Preprocessing":
         """Any callable from an RGB image to a tensor, with the reading that the deployment's loader has.
 
+        Parameters
+        ----------
+        transform
+            Such as a torchvision transform. Any normalisation in it is found and left to the classifier.
+        exif_rotation, transparency, deep_pixels
+            As for `Preprocessing`.
+
+        Returns
+        -------
+        Preprocessing
+
         Examples
         --------
         >>> from torchvision import transforms
@@ -145,7 +156,7 @@ class Preprocessing:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Of the images that it gives."""
+        """The channels, height and width of the images that it gives."""
         return (self.channels, *self.size)
 
     @property
@@ -166,7 +177,7 @@ class Preprocessing:
         )
 
     def with_reading_of(self, other: "Preprocessing") -> "Preprocessing":
-        """Wherever its own is open."""
+        """A copy that reads files as `other` does, wherever its own reading is open."""
         return replace(
             self, **{step: getattr(other, step) for step in READING if getattr(self, step) is None}
         )
@@ -222,7 +233,7 @@ class Preprocessing:
         return height, width
 
     def _resized(self, pil_image: Image.Image) -> NDArray[Any]:
-        """And padded, so that the crop fits."""
+        """The resized image, padded so that the crop fits."""
         if prod(size := self._resized_size(pil_image)) > MOST_RESIZED_PIXELS:
             raise InputError(
                 f"it is so long and thin that resizing would give {size[1]:,} × {size[0]:,} pixels"
@@ -237,7 +248,7 @@ class Preprocessing:
         return padded
 
     def _corner(self, size: Size) -> Size:
-        """Of the crop. torchvision rounds a half to even, where code for OpenCV divides with `//`."""
+        """The crop's top and left. torchvision rounds a half to even, where code for OpenCV uses `//`."""
         spare = (have - kept for have, kept in zip(size, self.size, strict=True))
         top, left = (each // 2 if self.library == "opencv" else round(each / 2) for each in spare)
         return top, left

@@ -25,8 +25,8 @@ from eigentilt.vision.preprocessing.uncropping import pasted
 Function = Callable[[Image.Image], Any]
 # Widths and heights: larger and smaller than most inputs, with crops that fall between two pixels.
 TEST_SIZES = ((1021, 767), (301, 452), (47, 29))
-RAMP_SIDE = 2048
-PROJECTIONS = 8
+RAMP_SIDE = 2048  # large enough that every usual pre-processing scales it down
+PROJECTIONS = 8  # one for each bit of a hashed byte
 REPEATS = 12  # a random flip goes unseen in one run of 4,096
 ROUNDING = 0.01 / 255  # of float32, with room to spare. Two libraries differ by ten times as much or more.
 
@@ -165,7 +165,7 @@ def _output(function: Function, pil_image: Image.Image) -> NDArray[np.float32]:
 
 
 def _hashed_bytes(count: int) -> NDArray[np.uint8]:
-    """From a hash, since detector files depend on them and a generator's stream may change."""
+    """Random bytes from a hash, since detector files depend on them and a generator may change."""
     return np.frombuffer(hashlib.shake_128(b"eigentilt transform").digest(count), np.uint8)
 
 
@@ -174,11 +174,11 @@ def _noise(size: tuple[int, int]) -> Image.Image:
 
 
 def _projections(pixels: NDArray[Any]) -> tuple[float, ...]:
-    """Onto random signs. Those of two sets of pixels differ by about as much as the pixels do, in RMS."""
+    """Project onto random signs. Two results differ by about as much as their pixels do, in RMS."""
     bits = np.unpackbits(_hashed_bytes(len(pixels))).reshape(PROJECTIONS, -1)
     return tuple(float((2.0 * row - 1) @ (pixels - 0.5)) / len(pixels) ** 0.5 for row in bits)
 
 
 def _as_typed(values: NDArray[Any]) -> tuple[float, ...]:
-    """Without float32's noise, so that 0.485 is found as 0.485."""
+    """The values without float32's noise, so that 0.485 is found as 0.485."""
     return tuple(float(f"{value:.6g}") + 0.0 for value in values)

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from eigentilt.vision.acceleration.fast_paths import Forward
+from eigentilt.vision.acceleration.tolerances import NEAR_TIE, RMS_ERRORS_ON_THE_IMAGE
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.reconstruction import reconstruct_rows
 from eigentilt.vision.tensors import margins
 
 BATCH = 4  # as fast per image as larger ones, and less is wasted past the change
-# A rough margin is trusted beyond this many RMS errors. docs/benchmarks.md has the largest error seen.
-ERRORS_IN_A_TOLERANCE = 14
-ENOUGH_CLASSES = 100
+ENOUGH_CLASSES = 100  # for one image's logits to be a fair sample of the error
+RANK_RATIO = 0.7  # between the reconstructions that add to that sample where there are fewer
 # Below this share of the components, images outgrow the 8-bit ranges that were taken from the image.
 LEAST_RANK_FOR_8_BITS = 1 / 8
 
@@ -48,8 +48,8 @@ class Stage:
         # Where the logits themselves are in bfloat16, those that decide are rounded the most.
         rough = self._errors + self._exact
         coarse = torch.allclose(rough, rough.bfloat16().float(), rtol=1e-5, atol=1e-5)
-        rounding = (torch.finfo(torch.bfloat16).eps if coarse else 2e-4) * self._exact.abs().max()
-        return float(ERRORS_IN_A_TOLERANCE * error + rounding)
+        rounding = torch.finfo(torch.bfloat16).eps if coarse else NEAR_TIE[torch.float32]
+        return float(RMS_ERRORS_ON_THE_IMAGE * error + rounding * self._exact.abs().max())
 
 
 class Cascade:
@@ -59,8 +59,8 @@ class Cascade:
         exact = model.logits(references)
         self.label = int(exact.argmax())
         self._last_margin = float(self._margins(exact)[0])
-        if exact.shape[1] < ENOUGH_CLASSES:  # one image's logits are then too small a sample of the error
-            ranks = [round(image.shape[1] * 0.7**step) for step in range(1, 2 * BATCH)]
+        if exact.shape[1] < ENOUGH_CLASSES:
+            ranks = [round(image.shape[1] * RANK_RATIO**step) for step in range(1, 2 * BATCH)]
             references = torch.cat([references, *(reconstruct_rows(image[None], rank) for rank in ranks)])
             exact = model.logits(references)
         self._stages = [Stage(prepare, references, exact) for prepare in model.rough_paths(image)]

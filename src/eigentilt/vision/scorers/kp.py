@@ -1,20 +1,27 @@
 """The score of Jere et al.: AdaBoost over the (k, p) point, kept as plain numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.detection.verdict import Scored
+from eigentilt.vision.attacks.cw import cw
+from eigentilt.vision.attacks.deepfool import deepfool
+from eigentilt.vision.attacks.jsma import jsma
+from eigentilt.vision.copies import Sources, sketch
+from eigentilt.vision.detection.clean_sample import CleanSample, CleanScores, each_image, require_shape
+from eigentilt.vision.detection.scorer import Assessment, CalibrationInputs, Scorer
 from eigentilt.vision.networks.classifier import Classifier
+from eigentilt.vision.progress import Progress
 from eigentilt.vision.ranks.kp import KPPoint, kp_points
 from eigentilt.vision.reconstruction import reconstruct_rows
 
-TREES = 200
+TREES = 200  # as in the paper
+LEAST_ATTACKED = 2  # fewer would leave nothing to generalise from
 # Votes take few values, and no image is flagged in a tie with too many clean ones. The larger k breaks it.
 TIE_BREAK = 1e-4
 
@@ -41,13 +48,38 @@ class Stump:
 
 
 @dataclass(frozen=True)
-class KPScorer:
+class KPScorer(Scorer):
     kind: Literal["kp"]
     trees: tuple[Stump, ...]
-    needs_witness: ClassVar = False
+    uses = ("attacked images",)
 
     @classmethod
-    def fit(cls, clean: Sequence[Features], attacked: Sequence[Features]) -> "KPScorer":
+    def calibrated(cls, inputs: CalibrationInputs) -> tuple[Self, CleanScores]:
+        model, clean_images, _, given, progress = inputs
+
+        def keep(images: Tensor) -> list[tuple[Tensor | None, Features]]:
+            # Which third is to be attacked is known only once all have been seen.
+            return [(image if given is None else None, kp_features(model, image)) for image in images]
+
+        clean = CleanSample(model, clean_images, keep)
+        sources, attacked, unknown = Sources(clean.sketches), [], []
+        own = _attacked(model, [image for image, _ in clean.training if image is not None], progress)
+        for image, *_ in each_image(own if given is None else given, model):
+            require_shape(image, clean.shape)
+            if (source := sources.of(sketch(image))) is None:
+                unknown.append(sketch(image))
+            if source is None or source < len(clean.training):
+                attacked.append(kp_features(model, image.to(model.device)))
+        if len(attacked) < LEAST_ATTACKED:
+            raise InputError(
+                f"Training needs at least {LEAST_ATTACKED} attacked images, and has {len(attacked)}. Those "
+                "made from the two thirds of the clean images that set the p-values do not count."
+            )
+        scorer = cls.fit([features for _, features in clean.training], attacked)
+        return scorer, clean.scores(lambda kept: scorer.score(kept[1]), unknown)
+
+    @classmethod
+    def fit(cls, clean: Sequence[Features], attacked: Sequence[Features]) -> Self:
         from sklearn.ensemble import AdaBoostClassifier  # slow to import, and scanning does not need it
 
         try:
@@ -75,15 +107,25 @@ class KPScorer:
     def score(self, features: Features) -> float:
         return self.vote(features) + TIE_BREAK * features[0]
 
-    def read(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Scored]:
-        pairs = zip(kp_points(model, images), images, strict=True)
-        return [Scored(at.label, self.score(features_of(at, image)), at.label_at_k) for at, image in pairs]
+    def assess(self, model: Classifier, witness: Classifier | None, images: Tensor) -> list[Assessment]:
+        return [
+            Assessment(model.logits(image[None])[0], self.score(features_of(point, image)), point.label_at_k)
+            for point, image in zip(kp_points(model, images), images, strict=True)
+        ]
 
     def scores(self, model: Classifier, witness: Classifier | None, images: Tensor) -> Tensor:
         """k is a count, so these have no gradient."""
-        return torch.tensor([each.score for each in self.read(model, witness, images)])
+        return torch.tensor([each.score for each in self.assess(model, witness, images)])
 
     def reconstructions(self, image: Tensor) -> dict[str, Tensor]:
-        """The reconstructions that a report shows."""
         ranks = (max(round(share * image.shape[1]), 1) for share in (0.5, 0.1))
         return {f"{rank} row components": reconstruct_rows(image[None], rank)[0] for rank in ranks}
+
+
+def _attacked(model: Classifier, images: list[Tensor], progress: Progress) -> Iterator[Tensor]:
+    """The images under the paper's three attacks."""
+    for done, image in enumerate(images):
+        progress("Attacking", done, len(images))
+        outcomes = (attack(model, image[None])[0] for attack in (deepfool, cw, jsma))
+        yield from (outcome.image[None] for outcome in outcomes if outcome.success)
+    progress("Attacking", len(images), len(images))

@@ -9,8 +9,8 @@ from eigentilt.errors import InputError
 from eigentilt.vision.attacks.common.criterion import Criterion
 from eigentilt.vision.attacks.common.outcome import Outcome, judge
 from eigentilt.vision.attacks.common.tangent import require_gradients
+from eigentilt.vision.host import full_precision
 from eigentilt.vision.networks.classifier import Classifier, ready
-from eigentilt.vision.precision import full_precision
 from eigentilt.vision.preprocessing import as_scanned
 from eigentilt.vision.tensors import as_images
 

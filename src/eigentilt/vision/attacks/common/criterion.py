@@ -21,13 +21,13 @@ class Criterion:
         )
 
     def shortfall(self, logits: Tensor) -> Tensor:
-        """The lead that each image still lacks: negative once the goal is reached."""
+        """The lead that each image still lacks: negative once the criterion is met."""
         if self.targets is None:
             return self.confidence + margins(logits, self.labels)
         return self.confidence - margins(logits, self.targets)
 
     def log_odds(self, logits: Tensor) -> Tensor:
-        """Its gradient points as cross-entropy's does, but does not vanish when the model is sure."""
+        """A loss whose gradient points as cross-entropy's does, and never vanishes."""
         classes = self.labels if self.targets is None else self.targets
         odds = logits.gather(1, classes[:, None])[:, 0] - without_labels(logits, classes).logsumexp(dim=1)
         return -odds if self.targets is None else odds

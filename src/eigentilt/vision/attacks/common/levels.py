@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 LEVELS = 255
-BISECTIONS = 16
+BISECTIONS = 16  # finds a step's length to 0.03%
+SHORTEST, LONGEST = -24.0, 8.0  # powers of 2: float32's resolution, and a step that saturates every value
 
 
 def to_levels(images: Tensor) -> Tensor:
@@ -26,7 +27,7 @@ def bracket(direction: Tensor, is_enough: Callable[[Tensor], Tensor]) -> tuple[T
     Clipping and rounding make a step's effect a staircase, so its length is found by bisection.
     """
     unit = direction / per_image(direction.abs().flatten(1).amax(dim=1).clamp(min=1e-30))
-    low, high = unit.new_full((len(unit),), -24.0), unit.new_full((len(unit),), 8.0)
+    low, high = unit.new_full((len(unit),), SHORTEST), unit.new_full((len(unit),), LONGEST)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         enough = is_enough(unit * per_image(middle.exp2()))

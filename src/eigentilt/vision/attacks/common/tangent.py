@@ -20,7 +20,7 @@ class Tangent:
         self.logits = self._logits.detach()
 
     def gradient(self, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        """Of a function of the logits that gives one value for each image."""
+        """The gradient of a function of the logits that gives one value for each image."""
         with torch.enable_grad():
             (gradient,) = torch.autograd.grad(objective(self._logits).sum(), self._images, retain_graph=True)
         return gradient.nan_to_num(0, 0, 0).contiguous()

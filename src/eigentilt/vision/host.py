@@ -1,11 +1,13 @@
-"""Labels are those of the float32 model, whatever shortcuts the host has switched on for its own work."""
+"""Process-wide settings that eigentilt needs while it works. The host gets its own back afterwards."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
 from typing import Any
 
 import torch
+from huggingface_hub import constants as hub_settings
 
 _backends: Any = torch.backends
 # Each may round float32 products to TF32 or bfloat16. cuDNN's do so by default.
@@ -13,6 +15,8 @@ SWITCHES = (
     *(_backends.cuda.matmul, _backends.cudnn.conv, _backends.cudnn.rnn),
     *(_backends.mkldnn.matmul, _backends.mkldnn.conv, _backends.mkldnn.rnn),
 )
+# ONNX Runtime's variable is the only switch that also stops its event at start-up.
+TELEMETRY_SWITCHES = ("HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY")
 
 
 def _switch_off_rounding(undo: ExitStack) -> None:
@@ -34,16 +38,26 @@ def _switch_off_rounding(undo: ExitStack) -> None:
             switch.fp32_precision = "ieee"
 
 
-class _Unrounded:
-    """The switches are the whole process's: the first thread in sets them, and the last one out restores."""
+def _switch_off_telemetry(undo: ExitStack) -> None:
+    for name in TELEMETRY_SWITCHES:
+        undo.callback(os.environ.update, {name: os.environ[name]} if name in os.environ else {})
+        undo.callback(os.environ.pop, name, None)
+        os.environ[name] = "1"
+    # The hub's client read its variable when it was imported.
+    undo.callback(setattr, hub_settings, "HF_HUB_DISABLE_TELEMETRY", hub_settings.HF_HUB_DISABLE_TELEMETRY)
+    hub_settings.HF_HUB_DISABLE_TELEMETRY = True
 
-    def __init__(self) -> None:
-        self._lock, self._inside, self._undo = Lock(), 0, ExitStack()
+
+class _Temporary:
+    """The first thread to enter applies the settings, and the last one to leave restores the host's."""
+
+    def __init__(self, apply: Callable[[ExitStack], None]) -> None:
+        self._apply, self._lock, self._inside, self._undo = apply, Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                _switch_off_rounding(self._undo)
+                self._apply(self._undo)
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
@@ -53,12 +67,12 @@ class _Unrounded:
                 self._undo.close()
 
 
-_UNROUNDED = _Unrounded()
+_UNROUNDED, NO_TELEMETRY = _Temporary(_switch_off_rounding), _Temporary(_switch_off_telemetry)
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Without autocast and without TF32, until the block ends."""
+    """Switch off autocast and TF32 until the block ends, since labels are those of the float32 model."""
     with _UNROUNDED, ExitStack() as stack:
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(device, enabled=False))
