@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # That peer needs an older scikit-learn.
 ROBPCA := build/robpca
 
-.PHONY: install demo bench reproduce test lint
+.PHONY: install demo bench reproduce docs test lint
 
 install: $(INSTALLED)
 
@@ -34,6 +34,9 @@ bench: install
 
 reproduce: install
 	$(BIN)/python benchmarks/reproduce_jere.py $(DATA)
+
+docs: install
+	$(BIN)/mkdocs build --strict
 
 test: install
 	$(BIN)/python -m pytest

@@ -2,7 +2,7 @@
 
     python benchmarks/kp_errors.py ../shared/data
 
-A stage clears a picture when its margin exceeds its tolerance. A wrong k takes an error of more than one tolerance
+A stage clears an image when its margin exceeds its tolerance. A wrong k takes an error of more than that
 at the very rank where the float32 margin falls below 0.
 """
 

@@ -11,7 +11,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.fixture(scope="module")
 def figure_1():
-    return runpy.run_path(EXAMPLES / "li_lai_cui_figure_1.py")
+    return runpy.run_path(str(EXAMPLES / "li_lai_cui_figure_1.py"))
 
 
 def test_figure_1_has_the_papers_curves(figure_1):
@@ -43,13 +43,13 @@ def test_its_random_tilts_are_those_of_refits_and_of_the_papers_basis_update(fig
 
 
 def test_forged_rows_blind_the_plant_monitor_and_robust_pca_restores_it(shared_data):
-    rates = runpy.run_path(EXAMPLES / "plant_monitor.py")["alarm_rates"](shared_data / "tables")
+    rates = runpy.run_path(str(EXAMPLES / "plant_monitor.py"))["alarm_rates"](shared_data / "tables")
     assert rates["forged to hide a valve"]["fault 4"] < 0.3 < 0.9 < rates["clean"]["fault 4"]
     assert rates["forged to hide a valve, with RobustPCA"] == pytest.approx(rates["clean"], abs=0.05)
 
 
 def test_the_digits_detector_catches_attacks_and_its_file_names_the_witness(tmp_path, capsys):
-    runpy.run_path(EXAMPLES / "own_classifier.py")["main"](tmp_path)
+    runpy.run_path(str(EXAMPLES / "own_classifier.py"))["main"](tmp_path)
     figures = re.findall(r"catches (\d+)% .* at ([\d.]+)% false", capsys.readouterr().out)
     assert [int(caught) >= 90 and float(alarms) <= 12 for caught, alarms in figures] == [True, True]
     assert "digits-witness" in (tmp_path / "detector.json").read_text()

@@ -137,7 +137,6 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
     assert "nothing is overwritten" in eigentilt("attack", clean, "--out", clean).err
 
 
-@pytest.mark.usefixtures("toy_model")
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -156,15 +155,19 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("attack clean --out out --method magic", "pgd"),
         ("attack clean --out out --method deepfool --target 1", "deepfool takes no target"),
         ("attack clean --out out --method cw --budget 1", "cw takes no budget"),
-        ("calibrate clean --out d.json --attacked clean", "uses no attacked images"),
+        ("calibrate clean --out d.json --attacked other", "uses no attacked images"),
         ("kp clean --report clean/0.png", "must end in .html"),
         ("evaluate clean --out out --suite magic", "It has deepfool"),
-        ("evaluate clean --out clean", "other than an evaluation"),
-        ("evaluate clean --attacked clean --out out", "clean ones are needed"),
+        ("evaluate clean --detector mine.json --out clean", "other than an evaluation"),
+        ("evaluate clean --detector mine.json --attacked clean --out out", "clean ones are needed"),
     ],
 )
-def test_unusable_input_gets_one_line_and_status_2(eigentilt, clean, monkeypatch, command, message):
+def test_unusable_input_gets_one_line_and_status_2(
+    eigentilt, toy_model, clean, monkeypatch, command, message
+):
     monkeypatch.chdir(clean.parent)
+    shutil.copytree(clean, "other")
+    vision.calibrate_files(toy_model, clean, "mine.json")
     (clean.parent / "empty").mkdir()
     result = eigentilt(*command.split())
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
