@@ -190,7 +190,7 @@ def test_a_callables_resize_is_found(resize, size):
 
 def test_no_attack_is_saved_that_the_pipeline_would_undo(tmp_path):
     zoomed = transforms.Compose([transforms.CenterCrop(20), transforms.Resize(24), transforms.ToTensor()])
-    with pytest.raises(InputError, match="changes every picture"):
+    with pytest.raises(InputError, match="changes every image"):
         write_png(
             tmp_path / "a.png", pictures(1)[0], vision.Classifier(linear_network(), preprocessing=zoomed)
         )
