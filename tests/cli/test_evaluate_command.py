@@ -25,6 +25,16 @@ def scores_in(folder):
         return list(csv.DictReader(file))
 
 
+def test_the_suite_takes_any_method_with_its_defaults(evaluate, tmp_path):
+    found = json.loads(
+        evaluate("clean --detector b.json --suite fgsm,jsma --adaptive 0 --out out --json").out
+    )
+    assert found["attacks"]["fgsm"]["attack"]["settings"] == {"budget": 4 / 255, "target": None}
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "fgsm, budget 4/255" in page
+    assert "jsma, budget 0.1," in page
+
+
 def test_it_writes_every_score_with_its_settings_and_one_page(evaluate, eigentilt, toy_model, tmp_path):
     result = evaluate("clean --detector a.json --out out")
     assert result.status == 0

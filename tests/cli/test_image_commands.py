@@ -157,7 +157,7 @@ def test_attack_overwrites_nothing_and_writes_no_failure(eigentilt, clean, tmp_p
         ("attack clean --out out --method cw --budget 1", "cw takes no budget"),
         ("calibrate clean --out d.json --attacked other", "uses no attacked images"),
         ("kp clean --report clean/0.png", "must end in .html"),
-        ("evaluate clean --out out --suite magic", "It has deepfool"),
+        ("evaluate clean --out out --suite magic", "cw-10, deepfool"),
         ("evaluate clean --detector mine.json --out clean", "other than an evaluation"),
         ("evaluate clean --detector mine.json --attacked clean --out out", "clean ones are needed"),
     ],

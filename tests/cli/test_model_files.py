@@ -20,6 +20,7 @@ from toys import linear_network, pictures
 from eigentilt import InputError, vision
 from eigentilt.io.detectors import load_detector
 from eigentilt.io.images import load_images
+from eigentilt.vision.networks import onnx_models
 
 NAMES = ["ant", "bee", "cat", "dog", "emu"]
 CROPPED = {"size": {"shortest_edge": 29}, "crop_size": {"height": 24, "width": 24}}
@@ -141,6 +142,18 @@ def test_an_onnx_file(command, eigentilt, monkeypatch, shape, last, classes, opt
     assert [each["label"] for each in verdicts] == [labels[int(Path(each["file"]).stem)] for each in verdicts]
     assert load_detector("d.json").scan(pictures(30))[7].label == labels[7]
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+@pytest.mark.parametrize("hosts", [None, "0"])
+def test_the_library_starts_onnx_without_telemetry_and_restores_the_variable(tmp_path, monkeypatch, hosts):
+    name, seen = "ORT_DISABLE_TELEMETRY", []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(name, hosts) if hosts else monkeypatch.delenv(name, raising=False)
+    session = onnx_models._session
+    monkeypatch.setattr(onnx_models, "_session", lambda path: seen.append(os.getenv(name)) or session(path))
+    save_onnx([1, 3, 24, 24])
+    vision.load_classifier("m.onnx", mean=0, std=1).logits(pictures(1))
+    assert (seen, os.getenv(name)) == (["1"], hosts)
 
 
 def test_an_onnx_export_has_its_processor_and_names_beside_it(command, eigentilt):

@@ -4,12 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from eigentilt.cli.image_files import image_files, leave_out
-from eigentilt.cli.model_options import (
-    USUAL_MODEL,
-    USUAL_WITNESS,
-    ModelOptions,
-    WitnessOptions,
-)
+from eigentilt.cli.model_options import USUAL_MODEL, USUAL_WITNESS, ModelOptions, WitnessOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 from eigentilt.formatting import paragraph, printable

@@ -57,7 +57,7 @@ def evaluate(
         for each class. Misclassified images are then not attacked.
     suite
         The attacks to run: `all`, `none`, or some of deepfool, cw-0, cw-10, jsma, fgsm-4, pgd-4, pgd-16 and
-        pgd-8-targeted, with commas between.
+        pgd-8-targeted, with commas between. A method of `eigentilt attack` runs with its defaults.
     attacked
         A folder of attacked images that you made elsewhere. The option can be repeated.
     adaptive
@@ -126,9 +126,10 @@ def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def _chosen(suite: str) -> dict[str, "Attack"]:
-    from eigentilt.vision import STANDARD_SUITE
+    from eigentilt.vision import STANDARD_SUITE, Attack, attacks
 
     names = {"all": [*STANDARD_SUITE], "none": []}.get(suite, [name.strip() for name in suite.split(",")])
-    if unknown := [name for name in names if name not in STANDARD_SUITE]:
-        raise InputError(f'The suite has no attack "{unknown[0]}". It has {", ".join(STANDARD_SUITE)}.')
-    return {name: STANDARD_SUITE[name] for name in names}
+    known = {*STANDARD_SUITE, *attacks.METHODS}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f'There is no attack "{unknown[0]}". Choose from {", ".join(sorted(known))}.')
+    return {name: STANDARD_SUITE.get(name) or Attack(name) for name in names}

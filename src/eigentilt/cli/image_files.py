@@ -1,7 +1,6 @@
 """The first steps of every image command: set the process up, and find the files."""
 
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ from eigentilt.cli.imports import importing
 from eigentilt.cli.terminal import note, quieten_libraries
 from eigentilt.errors import listed, needs_extra
 from eigentilt.formatting import counted
-from eigentilt.heap import keep_freed_memory
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import, so help and mistyped paths do without it
     from eigentilt.io.folders import ImageFile
@@ -29,13 +27,14 @@ _NOTES = _Notes(logging.WARNING)
 def tune_process() -> None:
     """A command owns its process, which the library does not. It also imports the extra."""
     quieten_libraries()
-    keep_freed_memory()
-    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+    with needs_extra("vision"), importing():
+        import eigentilt.io.detectors  # noqa: F401  (it needs every package of the extra)
+        from eigentilt.vision.host import tune_own_process
+
+    tune_own_process()
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # a user's model may import more of its own files as it runs
     logging.getLogger("eigentilt.workflows").addHandler(_NOTES)
-    with needs_extra("vision"), importing():
-        import eigentilt.io.detectors  # noqa: F401  (it needs every package of the extra)
 
 
 def image_files(paths: Sequence[Path]) -> list["ImageFile"]:

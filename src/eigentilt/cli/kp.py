@@ -4,10 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from eigentilt.cli.image_files import image_files
-from eigentilt.cli.model_options import (
-    USUAL_MODEL,
-    ModelOptions,
-)
+from eigentilt.cli.model_options import USUAL_MODEL, ModelOptions
 from eigentilt.cli.progress import progress_bars
 from eigentilt.cli.terminal import UNUSABLE_INPUT, print_result
 

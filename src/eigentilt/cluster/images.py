@@ -18,10 +18,10 @@ from distributed import KilledWorker, get_worker
 
 from eigentilt.cluster.connection import ClusterError, connected
 from eigentilt.errors import EigentiltError, InputError, ModelError
-from eigentilt.heap import keep_freed_memory
 from eigentilt.io.batches import Job, Value
 from eigentilt.io.folders import ImageFile
 from eigentilt.vision import Classifier, FileError
+from eigentilt.vision.host import tune_own_process
 from eigentilt.vision.networks.classifier import preprocessing_of
 from eigentilt.vision.networks.identity import Identity
 
@@ -99,7 +99,7 @@ def _on_worker(key: str, packed: bytes, files: list[ImageFile], sizes: list[int 
                 "Workers need the images at the same paths, as on a shared file system."
             )
     with _TURN:
-        keep_freed_memory()
+        tune_own_process()
         torch.set_num_threads(worker.state.nthreads)
         if key not in _JOBS:
             if len(_JOBS) == MOST_JOBS:

@@ -14,7 +14,7 @@ from torch import nn
 
 from eigentilt.errors import ModelError
 from eigentilt.vision import Classifier
-from eigentilt.vision.host import NO_TELEMETRY
+from eigentilt.vision.host import NO_HUB_TELEMETRY, NO_ONNX_TELEMETRY
 
 
 def names_code(name: str) -> bool:
@@ -24,7 +24,8 @@ def names_code(name: str) -> bool:
 def imported_model(name: str) -> Classifier:
     """What `name` returns, if it takes no arguments, or else `name` itself."""
     try:
-        with _host_kept(), NO_TELEMETRY, redirect_stdout(sys.stderr):  # standard output is for results
+        # Standard output is for results.
+        with _host_kept(), NO_HUB_TELEMETRY, NO_ONNX_TELEMETRY, redirect_stdout(sys.stderr):
             found = pkgutil.resolve_name(name)
             model = found() if _builds(found) else found
     except (Exception, SystemExit) as error:  # the user's code can fail in any way
@@ -50,9 +51,8 @@ def _host_kept() -> Iterator[None]:
     try:
         yield
     finally:
-        ImageFile.LOAD_TRUNCATED_IMAGES = (
-            truncated  # training code often sets it, and broken files would pass
-        )
+        # Training code often sets it, and broken files would then pass.
+        ImageFile.LOAD_TRUNCATED_IMAGES = truncated
         if is_added:
             sys.path.remove(here)
 

@@ -12,7 +12,6 @@ from torch import nn
 from eigentilt.errors import ModelError
 from eigentilt.io.model_code import imported_model, names_code
 from eigentilt.vision import Classifier, Preprocessing
-from eigentilt.vision.host import NO_TELEMETRY
 from eigentilt.vision.networks.checkpoints import WITH
 from eigentilt.vision.networks.devices import chosen_device
 from eigentilt.vision.networks.identity import Identity, Origin
@@ -121,8 +120,7 @@ class ModelSpec:
             if weights:
                 raise ModelError(f"{weights}: weights go with a timm architecture. {name} loads its own.")
             return imported_model(name)
-        with NO_TELEMETRY:
-            return located_model(name, weights, size)
+        return located_model(name, weights, size)
 
     def _restated(self, base: Classifier) -> Classifier:
         if self.mean is None and self.std is None:

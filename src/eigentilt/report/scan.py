@@ -12,7 +12,7 @@ from eigentilt.vision import Classifier, Detector, Verdict
 from eigentilt.vision.detection.views import witness_logits
 from eigentilt.vision.networks.wording import preprocessing_line
 
-# Images take some 60 kB an image, so past these counts a verdict gets a line in a table.
+# The figures of one image take some 60 kB, so past these counts a verdict gets a line in a table.
 MOST_FLAGGED, MOST_PASSED = 500, 24
 
 

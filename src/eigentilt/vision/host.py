@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ContextDecorator, ExitStack, contextmanager, suppress
 from threading import Lock
 from typing import Any
 
 import torch
 from huggingface_hub import constants as hub_settings
+
+from eigentilt.heap import keep_freed_memory
 
 _backends: Any = torch.backends
 # Each may round float32 products to TF32 or bfloat16. cuDNN's do so by default.
@@ -15,8 +17,8 @@ SWITCHES = (
     *(_backends.cuda.matmul, _backends.cudnn.conv, _backends.cudnn.rnn),
     *(_backends.mkldnn.matmul, _backends.mkldnn.conv, _backends.mkldnn.rnn),
 )
-# ONNX Runtime's variable is the only switch that also stops its event at start-up.
-TELEMETRY_SWITCHES = ("HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY")
+# It is the only switch that also stops the event that ONNX Runtime sends when it starts.
+ONNX_TELEMETRY_OFF = "ORT_DISABLE_TELEMETRY"
 
 
 def _switch_off_rounding(undo: ExitStack) -> None:
@@ -38,17 +40,25 @@ def _switch_off_rounding(undo: ExitStack) -> None:
             switch.fp32_precision = "ieee"
 
 
-def _switch_off_telemetry(undo: ExitStack) -> None:
-    for name in TELEMETRY_SWITCHES:
-        undo.callback(os.environ.update, {name: os.environ[name]} if name in os.environ else {})
-        undo.callback(os.environ.pop, name, None)
-        os.environ[name] = "1"
-    # The hub's client read its variable when it was imported.
+def _switch_off_onnx_telemetry(undo: ExitStack) -> None:
+    if (hosts := os.environ.get(ONNX_TELEMETRY_OFF)) is not None:
+        undo.callback(os.environ.update, {ONNX_TELEMETRY_OFF: hosts})
+    undo.callback(os.environ.pop, ONNX_TELEMETRY_OFF, None)
+    os.environ[ONNX_TELEMETRY_OFF] = "1"
+
+
+def _switch_off_hub_telemetry(undo: ExitStack) -> None:
     undo.callback(setattr, hub_settings, "HF_HUB_DISABLE_TELEMETRY", hub_settings.HF_HUB_DISABLE_TELEMETRY)
     hub_settings.HF_HUB_DISABLE_TELEMETRY = True
 
 
-class _Temporary:
+def tune_own_process() -> None:
+    """For commands and workers only. A user's model may start ONNX Runtime or ask the hub at any time."""
+    keep_freed_memory()
+    os.environ[ONNX_TELEMETRY_OFF], hub_settings.HF_HUB_DISABLE_TELEMETRY = "1", True
+
+
+class _Temporary(ContextDecorator):
     """The first thread to enter applies the settings, and the last one to leave restores the host's."""
 
     def __init__(self, apply: Callable[[ExitStack], None]) -> None:
@@ -67,7 +77,9 @@ class _Temporary:
                 self._undo.close()
 
 
-_UNROUNDED, NO_TELEMETRY = _Temporary(_switch_off_rounding), _Temporary(_switch_off_telemetry)
+_UNROUNDED = _Temporary(_switch_off_rounding)
+NO_ONNX_TELEMETRY = _Temporary(_switch_off_onnx_telemetry)
+NO_HUB_TELEMETRY = _Temporary(_switch_off_hub_telemetry)
 
 
 @contextmanager

@@ -8,11 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.common.balls import LinfBall
-from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common import Criterion, LinfBall, Outcome, Target, in_batches, require_steps
 from eigentilt.vision.attacks.common.levels import per_image, to_levels
-from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.attacks.common.tangent import require_gradients
 from eigentilt.vision.detection.detector import Detector
 from eigentilt.vision.detection.views import Views, shown_to, witness_logits
@@ -73,7 +70,7 @@ def adaptive(
     """
     require_steps(steps)
     if not isinstance(detector, Detector) or not isinstance(detector.calibration.scorer, ProbeScorer):
-        raise InputError("The adaptive attack needs a detector from calibrate; (k, p) has no gradient.")
+        raise InputError('The adaptive attack needs a detector of the default method, "probes".')
     if stand_in is not None and detector.witness is None:
         raise InputError("A stand-in takes the place of a witness, and this detector has none.")
     scorer, witness = detector.calibration.scorer, detector.witness if stand_in is None else ready(stand_in)

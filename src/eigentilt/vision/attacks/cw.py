@@ -1,7 +1,7 @@
 """The L2 attack of Carlini and Wagner (2017): minimise ‖δ‖² + c · max(shortfall, 0).
 
 They search for c by bisection, with a whole descent for each value. Here one descent sets c anew at each
-step, to the least value that keeps the tangent at the goal. Both end where δ is parallel to the gradient
+step, to the least value that keeps the tangent at the criterion. Both end where δ is parallel to the gradient
 and the lead is just the confidence.
 """
 
@@ -11,11 +11,8 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
+from eigentilt.vision.attacks.common import Criterion, Outcome, Tangent, Target, in_batches, require_steps
 from eigentilt.vision.attacks.common.boundary import Walk
-from eigentilt.vision.attacks.common.criterion import Criterion
-from eigentilt.vision.attacks.common.outcome import Outcome
-from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 CANDIDATES = 4  # rival classes compared at the first step; each costs a backward pass

@@ -3,10 +3,8 @@
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.common.batches import in_batches, require_steps
+from eigentilt.vision.attacks.common import Criterion, Outcome, in_batches, require_steps
 from eigentilt.vision.attacks.common.boundary import Walk
-from eigentilt.vision.attacks.common.criterion import Criterion
-from eigentilt.vision.attacks.common.outcome import Outcome
 from eigentilt.vision.networks.classifier import Classifier
 
 OVERSHOOT = 0.02  # as in the paper

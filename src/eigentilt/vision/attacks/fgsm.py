@@ -2,11 +2,7 @@
 
 from torch import Tensor
 
-from eigentilt.vision.attacks.common.balls import LinfBall
-from eigentilt.vision.attacks.common.batches import Target, in_batches
-from eigentilt.vision.attacks.common.criterion import Criterion
-from eigentilt.vision.attacks.common.outcome import Outcome
-from eigentilt.vision.attacks.common.tangent import Tangent
+from eigentilt.vision.attacks.common import Criterion, LinfBall, Outcome, Tangent, Target, in_batches
 from eigentilt.vision.networks.classifier import Classifier
 
 

@@ -8,12 +8,9 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
-from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.common.criterion import Criterion
+from eigentilt.vision.attacks.common import Criterion, Outcome, Tangent, Target, in_batches, require_steps
 from eigentilt.vision.attacks.common.levels import LEVELS, levels_within, to_levels
 from eigentilt.vision.attacks.common.loop import attack_loop
-from eigentilt.vision.attacks.common.outcome import Outcome
-from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 SHARE_OF_SHORTFALL = 0.5  # that a step aims at, since saliencies go stale as pixels change

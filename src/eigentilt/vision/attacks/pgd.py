@@ -6,11 +6,8 @@ import torch
 from torch import Tensor
 
 from eigentilt.errors import InputError
+from eigentilt.vision.attacks.common import Criterion, Outcome, Tangent, Target, in_batches, require_steps
 from eigentilt.vision.attacks.common.balls import L2Ball, LinfBall
-from eigentilt.vision.attacks.common.batches import Target, in_batches, require_steps
-from eigentilt.vision.attacks.common.criterion import Criterion
-from eigentilt.vision.attacks.common.outcome import Outcome
-from eigentilt.vision.attacks.common.tangent import Tangent
 from eigentilt.vision.networks.classifier import Classifier
 
 PATH_LENGTH = 2.5  # in budgets, as in the paper: enough to cross the ball from any start

@@ -140,7 +140,9 @@ def _check_kinds(attacks: object, attacked: object, store: object) -> None:
     if not isinstance(attacks, Mapping) or not all(isinstance(each, Attack) for each in attacks.values()):
         raise InputError('Name each attack, as in attacks={"weak": vision.Attack("pgd", budget=1 / 255)}.')
     if any(each.needs_detector for each in attacks.values()):
-        raise InputError("The adaptive attack is made for each detector. Ask for it with adaptive=count.")
+        raise InputError(
+            "The adaptive attack is made for each detector. Ask for it with --adaptive, or adaptive=count."
+        )
     if not isinstance(attacked, Mapping):
         raise InputError('Name each set of attacked images, as in attacked={"mine": images}.')
     if not isinstance(store, EvaluationStore):

@@ -34,10 +34,15 @@ def attackers_knowledge(result: AdaptiveResult) -> str:
 def settings(attack: Attack | None) -> str:
     if attack is None:
         return "made elsewhere"
-    shown = {name: setting for name, setting in attack.settings.items() if setting is not None}
-    if attack.method in ("fgsm", "adaptive") or shown.get("norm") == "linf":
-        shown["budget"] = f"{shown['budget'] * 255:g}/255"
-    return ", ".join([attack.method, *(f"{name} {setting}" for name, setting in shown.items())])
+    shown = (f"{name} {_in_levels(each)}" for name, each in attack.settings.items() if each is not None)
+    return ", ".join([attack.method, *shown])
+
+
+def _in_levels(setting: object) -> object:
+    """4/255 is shown as that, and 0.1 as it is."""
+    return (
+        f"{setting * 255:g}/255" if isinstance(setting, float) and round(setting, 6) != setting else setting
+    )
 
 
 def summary(evaluation: Evaluation) -> Iterator[str | Rows]:

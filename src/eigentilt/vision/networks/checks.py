@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.networks.outputs import Answer, Outputs
+from eigentilt.vision.networks.outputs import Outputs, RawOutput
 
-Ask = Callable[[Tensor], Answer]
+Ask = Callable[[Tensor], RawOutput]
 # As shares of the largest logit. Dynamic quantisation makes answers depend on their batch a little.
 ROUNDING, BATCH_EFFECT = 1e-4, 0.05
 REPEATS = 16  # a random flip goes unseen in one run of 65,536
@@ -28,7 +28,7 @@ def require_inference_ready(module: nn.Module) -> None:
             raise ModelError("The module is in training mode, where its answers vary. Call .eval() on it.")
 
 
-def answer_to_pair(ask: Ask, pair: Tensor) -> Answer:
+def output_for_pair(ask: Ask, pair: Tensor) -> RawOutput:
     try:
         return ask(pair)
     except ModelError as error:
@@ -36,20 +36,20 @@ def answer_to_pair(ask: Ask, pair: Tensor) -> Answer:
         raise ModelError(f"{error} It works on one image, but must take a batch of any size.") from error
 
 
-def kind_of_outputs(ask: Ask, pair: Tensor, answer: Answer, stated: Outputs | None, name: str) -> Outputs:
-    """Whether the network gives logits or probabilities. `answer` is its answer to `pair`."""
-    if stated == "logits" or not answer.values.isfinite().all():
+def kind_of_outputs(ask: Ask, pair: Tensor, output: RawOutput, stated: Outputs | None, name: str) -> Outputs:
+    """Whether the network gives logits or probabilities. `output` is its answer to `pair`."""
+    if stated == "logits" or not output.values.isfinite().all():
         return "logits"
-    if not _are_shares(answer.values):
+    if not _are_shares(output.values):
         if stated:
             raise ModelError(
                 f'"{name}" gives values outside [0, 1], which no {stated} does. Its outputs are logits.'
             )
         return "logits"
-    adds_up = answer.values.shape[1] > 1 and bool(((answer.values.sum(dim=1) - 1).abs() < 2e-3).all())
+    adds_up = output.values.shape[1] > 1 and bool(((output.values.sum(dim=1) - 1).abs() < 2e-3).all())
     if stated == "softmax" and not adds_up:
         raise ModelError(f'The outputs of "{name}" do not add up to 1, as those of a softmax would.')
-    if known := stated or answer.activation:
+    if known := stated or output.activation:
         return known
     for factor in EXTREMES:
         with suppress(ModelError):  # it may refuse such inputs
@@ -64,16 +64,16 @@ def kind_of_outputs(ask: Ask, pair: Tensor, answer: Answer, stated: Outputs | No
     )
 
 
-def require_head(module: Any, answer: Answer, name: str) -> None:
+def require_head(module: Any, output: RawOutput, name: str) -> None:
     """An embedding looks much like logits, so this goes by the signs that a removed head leaves."""
-    width, sign = answer.values.shape[1], None
+    width, sign = output.values.shape[1], None
     if width < NARROWEST_EMBEDDING or getattr(module, "num_classes", None) == width:
         return
     if isinstance(getattr(module, "get_classifier", tuple)(), nn.Identity):  # timm's method
         sign = "its classifier is an Identity"
-    elif answer.values.min() >= 0:
+    elif output.values.min() >= 0:
         sign = "none of them is negative, as after a ReLU"
-    elif answer.ends_in_norm:
+    elif output.ends_in_norm:
         sign = "its last layer is a norm"
     if sign:
         raise ModelError(

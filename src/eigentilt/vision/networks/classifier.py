@@ -22,7 +22,7 @@ from eigentilt.vision.networks.identity import (
     weights_of,
 )
 from eigentilt.vision.networks.normalisation import normalisation_of
-from eigentilt.vision.networks.outputs import Answer, Network, Outputs, answer_of
+from eigentilt.vision.networks.outputs import Network, Outputs, RawOutput, raw_output_of
 from eigentilt.vision.preprocessing import Preprocessing
 from eigentilt.vision.preprocessing.transform import Transform
 from eigentilt.vision.results import described
@@ -286,12 +286,12 @@ class Classifier:
     @torch.no_grad()
     def _check(self, pair: Tensor) -> None:
         shape, states = tuple(pair.shape[1:]), checks.generator_states()
-        answer = checks.answer_to_pair(self._answer, pair)
+        output = checks.output_for_pair(self._raw_output, pair)
         drew = states != checks.generator_states()
-        kind = checks.kind_of_outputs(self._answer, pair, answer, self.outputs, self.name)
-        logits = _finite(answer.logits(kind))
+        kind = checks.kind_of_outputs(self._raw_output, pair, output, self.outputs, self.name)
+        logits = _finite(output.logits(kind))
         if self.outputs is None and self.class_names is None and kind == "logits":
-            checks.require_head(self.module, answer, self.name)
+            checks.require_head(self.module, output, self.name)
         if self.class_names is not None and len(self.class_names) != logits.shape[1]:
             raise ModelError(
                 f'"{self.name}" has {logits.shape[1]:,} classes, but {len(self.class_names):,} class names '
@@ -305,12 +305,12 @@ class Classifier:
             del self._kinds[shape]
             raise
 
-    def _answer(self, inputs: Tensor, outputs: Outputs | None = None) -> Answer:
+    def _raw_output(self, inputs: Tensor, outputs: Outputs | None = None) -> RawOutput:
         try:
             # A copy, since a module may edit its input in place.
             copy = inputs.to(device=self.device, memory_format=torch.contiguous_format, copy=True)
             with ONE_AT_A_TIME:
-                return answer_of(self.module, copy, outputs)
+                return raw_output_of(self.module, copy, outputs)
         except Exception as error:  # a user's code, or its runtime, has errors of its own
             cause = " ".join(str(error).split()).rstrip(".")
             raise ModelError(
@@ -319,11 +319,11 @@ class Classifier:
 
     def _plain(self, inputs: Tensor) -> Tensor:
         kind = self._kinds[tuple(inputs.shape[1:])]
-        return self._answer(inputs, kind).logits(kind).to(inputs.device)
+        return self._raw_output(inputs, kind).logits(kind).to(inputs.device)
 
     def _logits_of(self, copy: Network, inputs: Tensor) -> Tensor:
         kind = self._kinds[tuple(inputs.shape[1:])]
-        return answer_of(copy, inputs, kind).logits(kind)
+        return raw_output_of(copy, inputs, kind).logits(kind)
 
 
 def ready(model: object) -> Classifier:

@@ -8,7 +8,7 @@ from timm.data import infer_imagenet_subset
 from torch import nn
 
 from eigentilt.errors import ModelError
-from eigentilt.vision.host import NO_TELEMETRY
+from eigentilt.vision.host import NO_HUB_TELEMETRY
 from eigentilt.vision.networks import checkpoints
 from eigentilt.vision.networks.classifier import Classifier, ImageTransform
 from eigentilt.vision.networks.identity import Origin
@@ -65,8 +65,7 @@ def load_classifier(
     if preprocessing is not None and not isinstance(preprocessing, Preprocessing):
         preprocessing = Preprocessing.of(preprocessing)
     size = preprocessing.size if preprocessing else None
-    with NO_TELEMETRY:
-        model = located_model(str(name), Path(weights) if weights else None, size)
+    model = located_model(str(name), Path(weights) if weights else None, size)
     if mean is None and std is None and not isinstance(preprocessing, Transform):
         require_published_normalisation(model, "mean= and std=")
     return model.restated(
@@ -88,6 +87,7 @@ def require_published_normalisation(model: Classifier, settings: str) -> None:
         )
 
 
+@NO_HUB_TELEMETRY
 def located_model(name: str, weights: Path | None, size: Size | None) -> Classifier:
     """`size` takes the place of the model's own input size."""
     path = Path(name).absolute()

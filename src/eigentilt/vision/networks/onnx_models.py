@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from eigentilt.errors import ModelError, listed, needs_extra
-from eigentilt.vision.host import NO_TELEMETRY
+from eigentilt.vision.host import NO_ONNX_TELEMETRY
 from eigentilt.vision.networks.classifier import Classifier
 from eigentilt.vision.networks.timm_models import first_sentence
 from eigentilt.vision.networks.transformers_models import (
@@ -44,7 +44,7 @@ def onnx_model(path: Path, size: Size | None) -> Classifier:
 
 class _Network:
     def __init__(self, path: Path) -> None:
-        with NO_TELEMETRY:
+        with NO_ONNX_TELEMETRY:
             self._session, self._path = _session(path), path
         images, *others = self._session.get_inputs()
         if others or len(images.shape) != 4 or images.type not in FLOATS:

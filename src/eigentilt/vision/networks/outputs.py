@@ -24,7 +24,7 @@ PRODUCTS = ("linear", "conv1d", "conv2d", "matmul", "__matmul__", "mm", "bmm", "
 
 
 @dataclass(frozen=True)
-class Answer:
+class RawOutput:
     """A network's values for a batch, with a row for each image."""
 
     values: Tensor
@@ -48,7 +48,7 @@ class Answer:
         return logs if outputs == "softmax" else logs - (1 - self.values).clamp(min=limits.eps / 4).log()
 
 
-def answer_of(network: Network, inputs: Tensor, outputs: Outputs | None) -> Answer:
+def raw_output_of(network: Network, inputs: Tensor, outputs: Outputs | None) -> RawOutput:
     """Unless `outputs` are known to be logits, it looks out for a final softmax or sigmoid."""
     watch = _LastSteps()
     with full_precision(), nullcontext() if outputs == "logits" else watch:
@@ -57,8 +57,8 @@ def answer_of(network: Network, inputs: Tensor, outputs: Outputs | None) -> Answ
     if watch.seen:
         activation, before, after = watch.seen
         if after.numel() == values.numel() and after.reshape(values.shape).to(values).equal(values):
-            return Answer(values, activation, before.reshape(values.shape).to(values))
-    return Answer(values, ends_in_norm=watch.last_layer in NORMS)
+            return RawOutput(values, activation, before.reshape(values.shape).to(values))
+    return RawOutput(values, ends_in_norm=watch.last_layer in NORMS)
 
 
 class _LastSteps(TorchFunctionMode):

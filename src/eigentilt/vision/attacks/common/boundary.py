@@ -24,7 +24,7 @@ class Walk:
     def __init__(
         self, model: Classifier, images: Tensor, criterion: Criterion, candidates: int, rounded: bool
     ) -> None:
-        self._model, self._images, self._goal, self._rounded = model, images, criterion, rounded
+        self._model, self._images, self._criterion, self._rounded = model, images, criterion, rounded
         self._candidates = candidates if criterion.targets is None else 1
         self.changes = torch.zeros_like(images)
 
@@ -34,10 +34,10 @@ class Walk:
     def step(self, rows: Tensor, attempts: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
         """Add to the changes until the tangent at `images` promises the wanted gain over them."""
         if self._candidates > 1:
-            gradient, wanted = self._nearest_rival(tangent, self._goal.labels[rows], wanted)
+            gradient, wanted = self._nearest_rival(tangent, self._criterion.labels[rows], wanted)
             self._candidates = 1  # after one step toward it, the nearest rival is also the strongest
         else:
-            gradient = -tangent.gradient(self._goal[rows].shortfall)
+            gradient = -tangent.gradient(self._criterion[rows].shortfall)
         start = self._images[rows] + self.changes[rows]
 
         def gains_enough(step: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ class Walk:
         def step(rows: Tensor, attempts: Tensor, tangent: Tangent, wanted: Tensor) -> Tensor:
             return self.step(rows, attempts, tangent, (1 + overshoot) * wanted)
 
-        return attack_loop(self._model, self._goal, self.attempts(), step, steps)
+        return attack_loop(self._model, self._criterion, self.attempts(), step, steps)
 
     def _shown(self, exact: Tensor) -> Tensor:
         return to_levels(exact) if self._rounded else exact.clamp(0, 1)
