@@ -10,6 +10,7 @@ theme:
   name: readthedocs
   highlightjs: false # it would come from another site
   navigation_depth: 3
+extra_css: [site.css]
 
 validation:
   anchors: warn

@@ -18,8 +18,6 @@ from sklearn.preprocessing import scale
 
 import eigentilt as et
 from eigentilt import vision
-from eigentilt.io.detectors import shipped_detector
-from eigentilt.io.images import load_images
 from eigentilt.report.page import COLOURS
 from eigentilt.vision.detection.views import witness_logits
 
@@ -78,9 +76,9 @@ def draw_bracket(axes, tilts, noise):
 
 
 def screening_figure():
-    model = vision.load_classifier("resnet50.tv_in1k")
-    detector = shipped_detector(model)
-    clean = load_images([files("skimage.data") / "coffee.png"], model)
+    detector = vision.load_detector()
+    model = detector.model
+    clean = vision.load_images([files("skimage.data") / "coffee.png"], model)
     (attack,) = vision.attacks.pgd(model, clean, budget=LEVELS / 255)
     figure = Figure((9.6, 3.5), layout="constrained")
     halves = figure.subfigures(1, 2, wspace=0.05)

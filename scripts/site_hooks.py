@@ -9,6 +9,8 @@ from mkdocs.structure.files import File, Files
 from nbconvert import MarkdownExporter
 
 ROOT = Path(__file__).parents[1]
+# The theme keeps each cell of a table on one line.
+STYLE = ".wy-nav-content { max-width: 62em } .wy-table-responsive table td { white-space: normal }"
 
 
 class FunctionsFirst(griffe.Extension):
@@ -33,6 +35,7 @@ def linked_from(page):
 
 def on_files(files, config):
     site = Files(file for file in files if file.src_dir != config.docs_dir)  # the theme's
+    site.append(File.generated(config, "site.css", content=STYLE))
     pages = [ROOT / "README.md", *sorted(path for path in ROOT.glob("docs/**/*") if is_page(path))]
     for path in dict.fromkeys([*pages, *(target for page in pages for target in linked_from(page))]):
         name = path.relative_to(ROOT).as_posix()
