@@ -99,8 +99,8 @@ def test_rows_and_columns_go_by_the_users_names(eigentilt, tmp_path):
     exposure = json.loads(eigentilt("audit", tmp_path / "wine.csv", "-k", 2, "--scale", "--json").out)[
         "exposure"
     ]
-    assert 'if one is lost: "cask 7"' in result.words
-    assert {"position": 7, "label": '"cask 7"'} in exposure["suspect_rows"]
+    assert 'if one is lost: cask 7' in result.words
+    assert {"position": 7, "label": "cask 7"} in exposure["suspect_rows"]
     assert sorted(column["label"] for column in exposure["dead_columns"]) == sorted(frame.columns)
 
 

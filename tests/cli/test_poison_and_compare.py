@@ -45,7 +45,7 @@ def test_read_back_it_gives_the_promised_tilt_and_other_cells_are_intact(eigenti
         oracles.refit_tilt(X, back.select("flow", "p", "t (°C)", "q").to_numpy(), 2, scale=True)
     )
     assert 0.1 < tilt == pytest.approx(record["achieved_deg"])
-    kept = FRAME.drop([label.strip('"') for label in record["deleted_rows"]])
+    kept = FRAME.drop(record["deleted_rows"])
     assert back.select("name", "batch", "note").rows()[: len(kept)] == list(
         kept[["batch", "note"]].itertuples(name=None)
     )
@@ -164,6 +164,6 @@ def test_compare_names_the_row_and_the_column(eigentilt, tmp_path):
         'one table only): "extra"',
         "more than sampling noise",
         'more than noise: "flow"',
-        'pull most: "run 4"',
+        "pull most: run 4",
     ):
         assert part in words

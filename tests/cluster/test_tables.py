@@ -53,7 +53,7 @@ def test_a_folder_gives_the_same_certificate(scheduler, folder, values, capsys):
         assert spread == (pytest.approx(local, rel=1e-6, abs=1e-9) if isinstance(local, float) else local)
     expected = oracles.singular_values(np.delete(values, 50_000, axis=0))[:6]
     assert records[1]["singular_values"] == pytest.approx(expected, rel=1e-9)
-    assert '"east" (row 10001 of part.2.parquet)' in leaves(records[1]["exposure"]["suspect_rows"])
+    assert "east (row 10001 of part.2.parquet)" in leaves(records[1]["exposure"]["suspect_rows"])
 
 
 def test_a_dask_array_is_audited_on_the_workers(scheduler, values):

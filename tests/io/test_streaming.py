@@ -20,8 +20,8 @@ FRAME = pd.DataFrame(VALUES, columns=list("abcd")).assign(note=[f"run {row}" for
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr("eigentilt.io.tables.decoding.BYTES_PER_PIECE", 9973)
-    monkeypatch.setattr("eigentilt.io.tables.shelf.MOST_IN_MEMORY", 30_000)
+    monkeypatch.setattr("eigentilt.io.tables.text.BYTES_PER_PIECE", 9973)
+    monkeypatch.setattr("eigentilt.io.tables.store.MOST_IN_MEMORY", 30_000)
     monkeypatch.setattr("eigentilt.matrices.passes.LARGE_CELLS", 1000)
     monkeypatch.setattr("eigentilt.io.tables.reading.WIDE_CELLS", 1000)
 
@@ -42,8 +42,8 @@ def test_values_and_names_cross_the_pieces(tmp_path, options, encoding):
     assert not isinstance(table.values, np.ndarray)
     assert np.array_equal(table.values[:, :], VALUES)
     assert table.left_out == {"n": "row counter", "note": "text"}
-    assert table.all_rows.names.to_list() == list(FRAME["note"])
-    assert table.all_rows.places.tolist() == list(range(3000))
+    assert table.rows.every.names.to_list() == list(FRAME["note"])
+    assert table.rows.every.places.tolist() == list(range(3000))
 
 
 def test_no_piece_ends_inside_a_quoted_cell(tmp_path):
@@ -57,8 +57,7 @@ def test_no_piece_ends_inside_a_quoted_cell(tmp_path):
         ("1,oops,3,4,x", 'line 3003, column "b" holds "oops"'),
         ("1,2,-inf,4,x", 'line 3003, column "c" holds "-inf"'),
         ("1,2,3,4,x,6", "line 3003 has more cells"),
-        ("1,2,3,4,5", 'line 2, column "note" holds "run 0"'),
-        ("1,2,3,4,Total", "line 3003 sums up"),
+        ("1,2,3,4,Total", "line 3003 is labelled as a summary"),
     ],
 )
 def test_a_late_fault_is_named(tmp_path, late, message):
@@ -67,7 +66,7 @@ def test_a_late_fault_is_named(tmp_path, late, message):
 
 
 def test_late_decimal_commas_cast_doubt_on_early_points(tmp_path):
-    with pytest.raises(InputError, match=r'line 2, column "a" holds "1\.250"'):
+    with pytest.raises(InputError, match=r'column "a" holds numbers such as 1\.234.*--decimal'):
         read_table(saved(tmp_path, "a;b\n1.250;2\n" + "7;3\n5;4\n" * 5000 + "8;0,5\n"))
 
 
@@ -89,11 +88,11 @@ def test_the_audit_is_that_of_the_table_that_pandas_makes(tmp_path, capsys, miss
     assert record["singular_values"][:3] == pytest.approx(oracles.singular_values(expected)[:3], rel=1e-9)
     row = record["exposure"]["influential_rows"][0]
     name = expected.index[row["position"]]
-    assert row["label"].startswith(f'"{name}"' if missing == "transposed" else f"line {name + 2}")
+    assert row["label"].startswith(name if missing == "transposed" else f"line {name + 2}")
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("eigentilt.io.tables.source.CELLS_PER_PIECE", 2**17)
+    monkeypatch.setattr("eigentilt.io.tables.binary.CELLS_PER_PIECE", 2**17)
     monkeypatch.setattr("eigentilt.subspace.bounds.row_profile.MOST_RANKED", 2**14)
     peaks = []
     for n_samples in (500_000, 2_000_000):
@@ -129,7 +128,7 @@ def test_a_stray_quote_in_a_title_swallows_no_rows(tmp_path):
 def test_inch_marks_are_text(tmp_path, rows):
     table = read_table(saved(tmp_path, with_notes(dict.fromkeys(rows, 'a 5" pipe'))))
     assert np.array_equal(table.values[:, :], VALUES)
-    assert table.all_rows.names[2000] == 'a 5" pipe'
+    assert table.rows.every.names[2000] == 'a 5" pipe'
 
 
 def test_lines_are_counted_through_quoted_line_breaks(tmp_path):
@@ -145,7 +144,7 @@ def test_words_for_missing_cells_leave_labels_and_rows_as_they_are(tmp_path, wor
     path = saved(tmp_path, frame.to_csv(index=False, na_rep=word))
     table = read_table(path, na=["Bad"], missing="drop-rows")
     assert np.array_equal(table.values[:, :], np.delete(VALUES, [2, 1500, 2000], axis=0))
-    assert table.all_rows.names.to_list() == list(frame.dropna()["note"])
+    assert table.rows.every.names.to_list() == list(frame.dropna()["note"])
     assert table.notes == ("3 rows with missing cells were dropped",)
 
 
@@ -165,8 +164,8 @@ def test_a_late_line_of_another_width_between_blanks_is_named(tmp_path, line, co
 
 
 def test_parquet_that_is_read_a_few_columns_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("eigentilt.io.tables.parquet.BYTES_AT_ONCE", 50_000)
-    monkeypatch.setattr("eigentilt.io.tables.source.CELLS_PER_PIECE", 4000)
+    monkeypatch.setattr("eigentilt.io.tables.binary.BYTES_AT_ONCE", 50_000)
+    monkeypatch.setattr("eigentilt.io.tables.binary.CELLS_PER_PIECE", 4000)
     FRAME.to_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")
     assert table.columns == list("abcd")
@@ -184,7 +183,7 @@ def test_points_among_decimal_commas_are_fine_in_dates_only(tmp_path):
 def test_row_names_that_look_like_numbers_stay_as_they_are(tmp_path):
     names = ["007", "1.10", "NA", "12345678901234567891", "1E5"]
     path = saved(tmp_path, pd.DataFrame(VALUES[:5], names, list("abcd")).to_csv())
-    assert read_table(path).all_rows.names.to_list() == names
+    assert read_table(path).rows.every.names.to_list() == names
 
 
 def test_one_late_comma_does_not_outvote_the_points(tmp_path):

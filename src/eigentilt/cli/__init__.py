@@ -2,9 +2,11 @@
 
 import io
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -53,10 +55,24 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack our arrows and Greek letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    stopped_by = signal.SIGINT
+
+    def stop(number: int, _: object) -> NoReturn:
+        """As Ctrl-C does, so that finished work is kept and drafts and temporary files are removed."""
+        nonlocal stopped_by
+        stopped_by = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
     try:
-        sys.exit(run(sys.argv[1:]))
-    except (SystemExit, KeyboardInterrupt):
-        raise
-    except BaseException:  # Polars' panics too. Python's own status would be 1, which means a failed gate.
-        traceback.print_exc()
-        sys.exit(CRASHED)
+        status = run(sys.argv[1:])
+    except BaseException as error:  # Polars' panics too. Python's own status would be 1, a failed gate's.
+        code = error.code if isinstance(error, SystemExit) else CRASHED
+        if isinstance(error, KeyboardInterrupt) or code == 128 + signal.SIGINT:  # Cyclopts exits with that
+            sys.exit(128 + stopped_by)
+        if code in (None, 0):
+            raise
+        status = CRASHED
+        with suppress(OSError):
+            traceback.print_exc()
+    sys.exit(status)

@@ -14,7 +14,7 @@ from eigentilt.cli.threat_options import ThreatOptions
 from eigentilt.cli.whole_numbers import OptionalWhole
 from eigentilt.errors import InputError
 from eigentilt.io.atomic import require_report, write_whole
-from eigentilt.io.tables.shelf import Shelf, Store
+from eigentilt.io.tables import Store, read_table
 from eigentilt.report import certificate
 from eigentilt.subspace.audit import audit as audit_values
 from eigentilt.subspace.solvers import cores_for
@@ -58,7 +58,7 @@ def audit(
     if report:
         require_report(report)
     with _store(scheduler, table) as store, ExitStack() as held:
-        contents = options.read(table, store)
+        contents = read_table(table, store=store, **options.reading)
         threat = adversary.built(contents)
         held.enter_context(cores_for(contents.values))
         try:
@@ -91,9 +91,9 @@ def audit(
         return GATE_FAILED if passed is False else 0
 
 
-def _store(scheduler: str | None, table: Path) -> AbstractContextManager[Callable[[], Store]]:
+def _store(scheduler: str | None, table: Path) -> AbstractContextManager[Callable[[], Store] | None]:
     if scheduler is None:
-        return nullcontext(Shelf)
+        return nullcontext()
     from eigentilt.cluster.tables import spread_over
 
     return spread_over(scheduler, table)

@@ -8,6 +8,7 @@ from eigentilt.cli.table_options import K, TableOptions
 from eigentilt.cli.terminal import print_groups, print_result
 from eigentilt.cli.whole_numbers import OptionalWhole, Whole
 from eigentilt.formatting import counted
+from eigentilt.io.tables import read_table
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.comparison import comparison_text
 from eigentilt.subspace.compare import compare as compare_values
@@ -39,7 +40,7 @@ def compare(
     json
         Write one JSON object.
     """
-    first, second = options.read(a), options.read(b)
+    first, second = read_table(a, **options.reading), read_table(b, **options.reading)
     labels = first.labels, second.labels
     with cores_for(first.values):
         result = compare_values(

@@ -1,11 +1,8 @@
 """eigentilt poison"""
 
 import math
-import tempfile
 from pathlib import Path
 from typing import Annotated
-
-import numpy as np
 
 from eigentilt.cli.records import record_of
 from eigentilt.cli.table_options import K, TableOptions
@@ -13,11 +10,7 @@ from eigentilt.cli.terminal import print_groups, print_result
 from eigentilt.cli.threat_options import ThreatOptions
 from eigentilt.cli.whole_numbers import Whole
 from eigentilt.errors import InputError, listed
-from eigentilt.io.atomic import require_writable, write_whole
-from eigentilt.io.tables import Table
-from eigentilt.io.tables.writing import require_writable_format, rewritten
-from eigentilt.matrices.arrays import Array
-from eigentilt.matrices.passes import ALL
+from eigentilt.io.tables import read_table, require_new_table_file, write_table
 from eigentilt.report.certificate import pca_in_words, what_was_read
 from eigentilt.report.exposure import under_threat
 from eigentilt.subspace.solvers import cores_for
@@ -49,11 +42,8 @@ def poison(
     json
         Write one JSON object.
     """
-    if out.exists() or out.is_symlink():
-        raise InputError(f"{out}: it exists, and nothing is overwritten. Name a new file.")
-    require_writable_format(out)
-    require_writable(out)
-    contents = options.read(table)
+    require_new_table_file(out)
+    contents = read_table(table, **options.reading)
     if (cells := math.prod(contents.values.shape)) > MOST_CELLS:
         raise InputError(
             f"{table}: it has {cells:,} cells, and poison, which holds them all in memory, takes "
@@ -65,9 +55,7 @@ def poison(
     with cores_for(contents.values):
         tilt = worst_tilt(contents.values, n_components, threat, **options.pca)
         values = tilt.apply(contents.values)
-    file = rewritten(contents, values, tilt.deleted_rows, out, options.encoding)
-    exclude = _excluded_to_read_back(file, out.name, values, contents, options)
-    write_whole(out, file)
+    exclude = write_table(contents, out, values=values, without_rows=tilt.deleted_rows)
 
     deleted = contents.labels.rows(tilt.deleted_rows)
     if json:
@@ -77,7 +65,7 @@ def poison(
         f"Wrote {out}, against the PCA with {pca_in_words(n_components, **options.pca)}.",
         *what_was_read(contents),
     ]
-    if contents.unfilled is not None:
+    if contents.has_filled_cells:
         texts.append("The file holds those means too, since the attack was built on them.")
     texts.append(under_threat(tilt, contents))
     if deleted:
@@ -85,21 +73,3 @@ def poison(
     if exclude:
         texts.append(f"To read it back, pass --exclude for {listed(exclude)}, which now looks like data.")
     print_groups([texts])
-
-
-def _excluded_to_read_back(
-    file: bytes, name: str, values: Array, table: Table, options: TableOptions
-) -> list[str]:
-    """Check that the file gives `values`. With rows gone, a row counter no longer looks like one."""
-    refusal = "The attacked table would not read back as it is, so nothing was written."
-    with tempfile.TemporaryDirectory() as folder:
-        (draft := Path(folder, name)).write_bytes(file)
-        try:
-            read = options.read(draft)
-        except InputError as error:
-            raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
-    analysed = set(table.columns)
-    extra = [column for column in read.columns if column not in analysed]
-    if not np.array_equal(read.without(np.isin(read.columns, extra), "").values[ALL, ALL], values):
-        raise InputError(refusal)
-    return extra

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from eigentilt.cluster.connection import connected
 from eigentilt.errors import InputError
-from eigentilt.io.tables.formats import format_of
-from eigentilt.io.tables.shelf import Part, Store, Summary
+from eigentilt.io.tables.files import Format, format_of
+from eigentilt.io.tables.store import Part, Store, Summary
 from eigentilt.matrices.chunks import Chunks, on_worker
 
 
@@ -26,7 +26,7 @@ class _Spread(Chunks):
 @contextmanager
 def spread_over(address: str, path: Path) -> Iterator[Callable[[], Store]]:
     """A `store` for `read_table`. The table can be used until the block ends."""
-    if format_of(path) != "parquet":
+    if not (path.is_file() or path.is_dir()) or format_of(path) is not Format.PARQUET:
         raise InputError(
             f"{path}: --scheduler takes a Parquet file or a folder of them, which workers can share."
         )

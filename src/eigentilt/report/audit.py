@@ -26,7 +26,7 @@ def audit_page(audit: Audit, table: Table, tilt: Tilt | None = None, gate: str |
         shown = tilt_of(audit.fit, AnyRank(budget))
     return render(
         "audit.html",
-        name=table.origin.path.name,
+        name=table.name,
         audit=audit,
         words=certificate.sections(audit, table, tilt, gate),
         spectrum=list(_spectrum(audit)),

@@ -60,7 +60,7 @@ def what_was_read(table: Table) -> Iterator[str]:
 
 def _which_pca(audit: Audit, table: Table) -> Iterator[str]:
     yield (
-        f"PCA of {table.origin.path.name}: "
+        f"PCA of {table.name}: "
         f"{pca_in_words(audit.n_components, center=audit.center, scale=audit.scale)}; "
         f"{counted(audit.n_samples, 'row')} × {counted(audit.n_features, 'column')} "
         f'("{table.columns[0]}" to "{table.columns[-1]}").'

@@ -1,102 +1,204 @@
-"""From cells to numbers. No reader's guess is trusted here: a cell is a number, missing, or a word."""
+"""From cells of text to numbers. No reader's guess is trusted: a cell is a number, missing, or a word."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigentilt.io.tables.source import Cells
-from eigentilt.io.tables.splitting import MISSING_WORDS
 from eigentilt.matrices.arrays import Array, Positions
 
 Flags = NDArray[np.bool_]
+Kinds = NDArray[np.uint16]
+"""Bits of `Kind`, for each cell, or for all the cells of each column."""
 
-_DRESSED_UP = (
-    r"^[-+(]?[$€£]\s?[-+]?[\d.,]+\)?$|^[-+]?[\d.,]+\s?[%€$£]$|^\([\d.,]+\)$"
-    r"|^[-+]?\d{1,3}([,.'’\s]\d{3})+([.,]\d+)?$"
+MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none")
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY)"
+_FORMATTED = (
+    rf"^[-+(]?(?:{_CURRENCY}\s*[-+(]?)?[0-9.,][0-9.,'’\s]*(?:[eEdD][-+][0-9]+|[eE][0-9]+)?"
+    rf"\s*(?:%|{_CURRENCY})?\)?$"
 )
+_NO_READING = r"(?i)^(?:[<>≤≥].*|n\.?d\.?|bdl|bql|lo[dq]|bad.*|err(?:or)?|off|-{2,}|\?|#[a-z/0]+[!?])$"
+_QUANTITY = r"^(?:[<>≤≥~]=?\s*[-+]?[0-9.,]+.*|[-+]?\p{Sc}?[0-9.,]*[0-9]\s*(?:[^0-9.,:][^0-9]{0,6}[23]?|±.*))$"
+
+
+class Decimal(StrEnum):
+    """The mark between a number's whole part and its fraction."""
+
+    POINT = "point"
+    COMMA = "comma"
+
+
+class Kind(IntEnum):
+    MISSING = 1  # in so many words: an empty cell has no kind
+    WORD = 2
+    NO_READING = 4  # a word that stands in for a number: <0.1, n.d., Bad
+    QUANTITY = 8  # a word that holds a number: <0.1, 51.7M, 5 kg
+    PERCENT = 16
+    BARE = 32  # no percentage, and not 0
+    SMALL_WHOLE = 64  # below 1,000
+    POINT = 128  # where it can only mark decimals
+    COMMA = 256
+    POINT_GROUPS = 512  # where it can only group thousands
+    COMMA_GROUPS = 1024
+    POINT_UNSURE = 2048  # where it may do either: 1.234
+    COMMA_UNSURE = 4096
+
+
+UNSURE = Kind.POINT_UNSURE | Kind.COMMA_UNSURE
+
+
+def has(kinds: Kinds, wanted: int) -> Flags:
+    return (kinds & int(wanted)).astype(bool)
+
+
+def bits(where: Any, kind: int) -> Kinds:
+    return np.asarray(np.asarray(where) * np.uint16(kind))
+
+
+class Numbers(NamedTuple):
+    values: Array
+    """NaN where a cell is empty, missing or a word."""
+    kinds: Kinds
 
 
 @dataclass(frozen=True)
-class Numbers:
-    values: Array
-    """NaN where a cell is missing or a word. Either mark is read as the decimal one, and judged later."""
-    text_columns: Positions
-    kinds: dict[str, Flags]
-    """For the cells of the text columns:
+class Notation:
+    """How a file writes its numbers. Only cells such as 1,234 can be read in more than one way."""
 
-    word; dressed up, as 12%, $5 or 1,234.50; small whole, below 1,000; comma and point, where that can only
-    be a decimal mark; comma? and point?, where it may group thousands; and three decimals after a sure comma.
+    missing_codes: Sequence[str] = ()
+    decimal: Decimal | None = None
+    """A mark that is known to be the decimal one, so that the cells which use it need no closer look."""
+    grouping: Kinds = field(default_factory=lambda: np.zeros(1, np.uint16))
+    """For each column, or for all at once, the unsure kinds whose mark groups thousands."""
+
+    def read_rows(self, rows: Sequence[Sequence[str]], width: int = 0) -> Numbers:
+        """Short rows get empty cells, up to the longest or to `width`."""
+        columns = list(zip_longest(*rows, [""] * width, fillvalue=""))
+        cells = pl.Series(
+            list(chain.from_iterable(islice(each, len(rows)) for each in columns)), dtype=pl.String
+        )
+        return self.read_columns(cells, np.arange(len(columns)))
+
+    def read_columns(self, cells: pl.Series, columns: Positions) -> Numbers:
+        """The cells of these columns in one long series, so that the cost does not grow with their number."""
+        shape = len(columns), len(cells) // max(len(columns), 1)
+        values, kinds = self._parsed(cells.fill_null(""))
+        values, kinds = values.reshape(shape).T, kinds.reshape(shape).T
+        if self.grouping.any():
+            grouped = (kinds & self.grouping.take(columns, mode="clip")) > 0
+            values[grouped] = (values[grouped] * 1000).round()
+        if self.missing_codes:
+            kinds[self.clear_codes(values)] = Kind.MISSING
+        return Numbers(values, kinds)
+
+    @np.errstate(over="ignore")
+    def clear_codes(self, values: Array) -> Flags:
+        """Put NaN for the codes that are numbers. A code such as -999.9 is another number in float32."""
+        codes = _floats(pl.Series(self.missing_codes, dtype=pl.String).str.replace("−", "-"))
+        values[found := np.isin(values, np.append(codes, codes.astype(np.float32)))] = np.nan
+        return found
+
+    def _parsed(self, text: pl.Series) -> Numbers:
+        """Each step sees only the cells that the cheaper ones before it left open."""
+        is_comma = self.decimal is Decimal.COMMA
+        values = _floats(text) if is_comma or not self.decimal else _cast(text)
+        kinds, unread = np.zeros(len(text), np.uint16), np.isnan(values)
+        if is_comma or not self.decimal:
+            unknown = ~unread & (text.str.contains(".", literal=True).to_numpy() if is_comma else True)
+            kinds[unknown] = _marks(text.filter(unknown), values[unknown])
+
+        others = text.filter(unread).str.strip_chars().str.replace_all("−", "-", literal=True)
+        is_missing = others.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, self.missing_codes)])
+        formatted = (others.str.contains(_FORMATTED) & ~is_missing).to_numpy()
+        own = Numbers(np.full(len(others), np.nan), bits(is_missing, Kind.MISSING))
+        if formatted.any():
+            own.values[formatted], own.kinds[formatted] = _unformatted(others.filter(formatted))
+        words = others.filter(is_word := np.isnan(own.values) & (~is_missing & (others != "")).to_numpy())
+        own.kinds[is_word] = (
+            bits(words.str.contains(_NO_READING), Kind.NO_READING)
+            | bits(words.str.contains(_QUANTITY), Kind.QUANTITY)
+            | np.uint16(Kind.WORD)
+        )
+        values[unread], kinds[unread] = own
+        return Numbers(values, kinds)
+
+
+def _cast(text: pl.Series) -> Array:
+    return text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+
+
+def _floats(text: pl.Series) -> Array:
+    """With either mark as the decimal one."""
+    return _cast(text.str.replace(",", ".", literal=True))
+
+
+def _marks(text: pl.Series, values: Array) -> Kinds:
+    """For plain numbers, with one mark at most."""
+    point, comma = (text.str.contains(mark, literal=True).to_numpy() for mark in ".,")
+    unsure = text.str.contains(r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$").to_numpy()
+    kinds = bits(point & ~unsure, Kind.POINT) | bits(point & unsure, Kind.POINT_UNSURE)
+    kinds |= bits(comma & ~unsure, Kind.COMMA) | bits(comma & unsure, Kind.COMMA_UNSURE)
+    return kinds | bits(~point & ~comma & (np.abs(values) < 1000), Kind.SMALL_WHOLE)
+
+
+def _unformatted(text: pl.Series) -> Numbers:
+    """Percentages, money, an accountant's (5.00) for -5, grouped thousands and Fortran's 1.5D+03."""
+    body = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace(r"^\((.*)\)$", "-$1")
+    body, kinds = body.str.replace("[dD]", "e"), bits(text.str.contains("%", literal=True), Kind.PERCENT)
+    start = "^[-+]?[1-9][0-9]{0,2}"
+    is_dollars = text.str.contains(r"^[-+(]?[$£¥₹]") & body.str.contains(start + ",[0-9]{3}$")
+    for mark, groups, kind in (
+        (",", body.str.contains(start + r"(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?$"), Kind.COMMA_GROUPS),
+        (r"\.", body.str.contains(start + r"(\.[0-9]{3})+(,[0-9]*)?$"), Kind.POINT_GROUPS),
+        (r"['’\s]", body.str.contains(start + r"(['’\s][0-9]{3})+([.,][0-9]*)?$"), 0),
+    ):
+        if (sure := groups & (is_dollars | ~body.str.contains(start + "[.,][0-9]{3}$"))).any():
+            body, kinds = body.str.replace_all(mark, "").zip_with(sure, body), kinds | bits(sure, kind)
+    return Numbers(values := _floats(body), kinds | _marks(body, values))
+
+
+def usual_mark(kinds: Kinds) -> Decimal | None:
+    """The decimal mark that most columns show beyond doubt."""
+    points = has(kinds, Kind.POINT | Kind.COMMA_GROUPS).sum()
+    commas = has(kinds, Kind.COMMA | Kind.POINT_GROUPS).sum()
+    return None if points == commas else Decimal.POINT if points > commas else Decimal.COMMA
+
+
+def thousands(kinds: Kinds, given: Decimal | None, comma_separated: bool) -> tuple[Kinds, Kinds]:
+    """For each column, the unsure kinds whose mark groups thousands, and those that nothing settles.
+
+    The column's own cells count first, and then the other columns'. 987 beside 1,234 is how thousands look.
     """
-
-
-def to_numbers(cells: Cells, missing_codes: Sequence[str]) -> Numbers:
-    numbers = (
-        Numbers(cells, np.arange(0), {}) if isinstance(cells, np.ndarray) else _of_frame(cells, missing_codes)
+    if given:
+        other = Kind.POINT_UNSURE if given is Decimal.COMMA else Kind.COMMA_UNSURE
+        return np.full_like(kinds, other), np.zeros_like(kinds)
+    usual, shows_commas = usual_mark(kinds), has(kinds, Kind.COMMA | Kind.POINT_GROUPS).any()
+    is_whole, is_small = ~has(kinds, Kind.POINT | Kind.COMMA), has(kinds, Kind.SMALL_WHOLE)
+    english = (usual is Decimal.POINT) | (is_small & comma_separated & (not shows_commas))
+    commas_group = has(kinds, Kind.COMMA_GROUPS) | (is_whole & english)
+    points_group = has(kinds, Kind.POINT_GROUPS) | (
+        is_whole & (usual is Decimal.COMMA and not comma_separated)
     )
-    if missing_codes:
-        codes = _parse(pl.Series(missing_codes, dtype=pl.String)).drop_nulls().to_numpy()
-        with np.errstate(over="ignore"):  # a code such as -999.9 is another number in a float32 column
-            numbers.values[np.isin(numbers.values, np.append(codes, codes.astype(np.float32)))] = np.nan
-    return numbers
+    commas_settled = commas_group | has(kinds, Kind.COMMA) | (~is_small & (usual is Decimal.COMMA))
+    points_settled = points_group | has(kinds, Kind.POINT) | (usual is Decimal.POINT or not shows_commas)
+    return (
+        bits(commas_group, Kind.COMMA_UNSURE) | bits(points_group, Kind.POINT_UNSURE),
+        bits(~commas_settled, Kind.COMMA_UNSURE) | bits(~points_settled, Kind.POINT_UNSURE),
+    )
 
 
-def _of_frame(cells: pl.DataFrame, missing_codes: Sequence[str]) -> Numbers:
-    columns = np.flatnonzero([dtype == pl.String for dtype in cells.dtypes])
-    if not len(columns):
-        return Numbers(cells.to_numpy(writable=True), columns, {})
-    texts = [cells.to_series(at) for at in columns.tolist()]
-    # One long series, so that the cost does not grow with the number of columns.
-    parsed, kinds = _parsed(pl.concat(texts).fill_null(""), missing_codes)
-    shape = len(texts), len(cells)
-    if len(texts) == cells.width:
-        values = parsed.reshape(shape).T
-    else:
-        numbers = (pl.Series(text.name, own) for text, own in zip(texts, parsed.reshape(shape), strict=True))
-        values = cells.with_columns(numbers).to_numpy(writable=True)
-    return Numbers(values, columns, {kind: each.reshape(shape).T for kind, each in kinds.items()})
-
-
-def _parse(text: pl.Series) -> pl.Series:
-    plain = text.str.replace(",", ".", literal=True).str.replace_all("−", "-", literal=True)
-    return plain.cast(pl.Float64, strict=False)
-
-
-def _parsed(text: pl.Series, missing_codes: Sequence[str]) -> tuple[Array, dict[str, Flags]]:
-    """Each step sees only the cells that the cheaper ones before it left open."""
-    pointed = text.str.replace(",", ".", literal=True)
-    parsed = pointed.cast(pl.Float64, strict=False)
-    values, unread = parsed.to_numpy(writable=True), parsed.is_null().to_numpy()
-
-    others = text.filter(unread).str.strip_chars()
-    values[unread] = parsed = _parse(others)
-    words, dressed_up = np.zeros((2, len(text)), bool)
-    words[unread] = parsed.is_null() & ~is_missing(others, missing_codes)
-    dressed_up[unread] = others.str.contains(_DRESSED_UP)
-
-    def matching(pattern: str, among: Flags) -> Flags:
-        among[among] = text.filter(among).str.contains(pattern)
-        return among
-
-    is_number, sizes = ~np.isnan(values), np.abs(values)
-    comma = (pointed != text).to_numpy() & is_number
-    point = matching(r"\.", is_number & ~comma)
-    with np.errstate(over="ignore"):
-        three = matching(r"[.,][0-9]{3}\s*$", (sizes.round(3) == sizes) | (sizes > 1e12))
-    may_group = three & (sizes >= 1) & (sizes < 1000)
-    return values, {
-        "word": words,
-        "dressed up": dressed_up & words,
-        "small whole": ~(comma | point) & (sizes < 1000),
-        "comma": comma & ~may_group,
-        "point": point & ~may_group,
-        "comma?": comma & may_group,
-        "point?": point & may_group,
-        "three decimals": comma & three & ~may_group,
-    }
-
-
-def is_missing(text: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
-    return text.str.to_lowercase().is_in([*MISSING_WORDS, *map(str.lower, codes)])
+def settled_notation(
+    kinds: Kinds, given: Decimal | None, missing_codes: Sequence[str], comma_separated: bool = False
+) -> Notation:
+    """For a file whose columns start with these kinds."""
+    grouping, unsettled = thousands(kinds, given, comma_separated)
+    mark = given or usual_mark(kinds)
+    mark = mark or (Decimal.POINT if comma_separated or has(kinds, Kind.POINT_UNSURE).any() else None)
+    unsure = Kind.COMMA_UNSURE if mark is Decimal.COMMA else Kind.POINT_UNSURE
+    is_trusted = not has(kinds & (grouping | unsettled), unsure).any()
+    return Notation(missing_codes, mark if is_trusted else None, grouping)

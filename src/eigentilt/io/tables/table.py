@@ -1,146 +1,191 @@
 """A float64 matrix, with the names of its rows and columns and their places in the file."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from eigentilt.errors import InputError, listed
-from eigentilt.io.tables.marks import Decimal
-from eigentilt.io.tables.numbers import Flags
-from eigentilt.io.tables.source import Source
+from eigentilt.io.tables.files import STANDARD_INPUT, PipeCopy
+from eigentilt.io.tables.numbers import Decimal, Flags
+from eigentilt.io.tables.store import Numbering
 from eigentilt.matrices.arrays import Matrix, Positions
 from eigentilt.matrices.inputs import require_few_enough_columns
 from eigentilt.matrices.labels import Labels
-from eigentilt.matrices.passes import ALL, LARGE_CELLS
+from eigentilt.matrices.passes import ALL
 from eigentilt.matrices.views import Columns, Transposed, Without, sparse_form
+
+MOST_NAMES_COMPARED = 2**17
+
+
+class Found(NamedTuple):
+    places: Positions
+    """Places count the file's lines from the first of data, or its fields. Transposing swaps the two."""
+    names: pl.Series | None
+
+    def at(self, rows: Positions) -> "Found":
+        return Found(self.places[rows], None if self.names is None else self.names.gather(rows))
+
+
+@dataclass(frozen=True)
+class RowLabels:
+    """Looked up when they are asked for, since a large table's wait on disk or on a cluster."""
+
+    find: Callable[[Positions], Found]
+    count: int
+    numbering: Numbering
+
+    def __call__(self, rows: Sequence[int]) -> list[str]:
+        """A row's name, with its place in the file unless the name is known to single it out."""
+        places, names = self.find(np.array(rows, np.intp))
+        wheres = map(self.numbering.where, places.tolist())
+        return [
+            where if not name else name if name in self._unique_names else f"{name} ({where})"
+            for name, where in zip([""] * len(places) if names is None else names, wheres, strict=True)
+        ]
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """A result that holds these must not bring the table's numbers along."""
+        return RowLabels, (self.every.at, self.count, self.numbering)
+
+    @cached_property
+    def every(self) -> Found:
+        return self.find(np.arange(self.count))
+
+    @cached_property
+    def _unique_names(self) -> set[str]:
+        names = self.every.names if self.count <= MOST_NAMES_COMPARED else None
+        return set() if names is None else set(names.filter(names.is_unique()))
 
 
 @dataclass(frozen=True)
 class Origin:
-    path: Path
-    source: Source
-    decimal: Decimal
-    end: int
-    """The place after the last line of numbers."""
-    transposed: bool = False
+    """What it takes to write the file again."""
 
-
-class Rows(NamedTuple):
-    places: Positions
-    names: pl.Series | None
+    copy: PipeCopy | None
+    options: dict[str, Any]
+    """Those of `read_table`."""
+    has_header: bool = False
+    decimal: Decimal = Decimal.POINT
+    end: int = 0
+    """The place after the last sample."""
+    labels: Sequence[int] = ()
+    """The columns of names, counters and times, which a new row must go on with."""
+    skipped: Sequence[int] = ()
+    """The places of summaries and excluded rows."""
 
 
 @dataclass(frozen=True)
 class Table:
-    values: Matrix
-    """An array, unless the table is large or sparse."""
+    """A file's numbers and names, as `read_table` gives them.
+
+    Attributes
+    ----------
+    values
+        One sample in each row: a float64 array, unless the table is large or sparse.
+    columns
+        The names of the columns of `values`.
+    left_out
+        The file's other columns, each with the reason.
+    notes
+        What else was done to the file's contents.
+    path
+        As it was given.
+    """
+
+    values: Matrix = field(repr=False)
     columns: list[str]
     left_out: dict[str, str]
-    """The other columns, each with the reason."""
     notes: tuple[str, ...]
-    """What else was done to the file's contents."""
-    rows: Callable[[Positions], Rows]
-    column_places: Positions
-    """Places count the file's lines from the first of data, or its fields. Transposing swaps the two."""
-    origin: Origin
-    has_holes: bool = False
-    unfilled: Matrix | None = None
-    """The values before missing cells got their means."""
+    path: Path
+    rows: RowLabels = field(repr=False)
+    column_places: Positions = field(repr=False)
+    origin: Origin = field(repr=False)
+    unfilled: Matrix | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        """Short, for messages."""
+        return "standard input" if self.path == STANDARD_INPUT else self.path.name or str(self.path.resolve())
 
     @property
     def labels(self) -> Labels:
-        is_named = self.origin.source.layout.has_header or not all(map(str.isdecimal, self.columns))
-        return Labels(self._row_labels, self.columns.__getitem__, is_named)
+        """For `audit` and `compare`. A row is `Ohio`, `line 12` or `Ohio (line 12)`."""
+        is_named = self.origin.has_header or not all(map(str.isdecimal, self.columns))
+        return Labels(self.rows, self.columns.__getitem__, is_named)
 
-    @cached_property
-    def all_rows(self) -> Rows:
-        return self.rows(np.arange(self.values.shape[0]))
-
-    def _row_labels(self, rows: Sequence[int]) -> list[str]:
-        """A row's name, with its place in the file unless that is known to single it out."""
-        positions = np.array(rows, np.intp)
-        places, names = self.rows(positions)
-        wheres = list(map(self._where, places.tolist()))
-        if names is None:
-            return wheres
-        return [
-            where if not name else f'"{name}"' if name in self._unique_names else f'"{name}" ({where})'
-            for name, where in zip(names, wheres, strict=True)
-        ]
-
-    def _where(self, place: int) -> str:
-        return f"field {place + 1}" if self.origin.transposed else self.origin.source.where(place)
-
-    @cached_property
-    def _unique_names(self) -> set[str]:
-        if math.prod(self.values.shape) > LARGE_CELLS or (names := self.all_rows.names) is None:
-            return set()
-        return set(names.filter(names.is_unique()))
-
-    def transposed(self) -> "Table":
-        require_few_enough_columns(self.values.shape[0])
-        (places, names), sparse = self.all_rows, sparse_form(self.values)
-        own = pl.Series(self.columns, dtype=pl.String) if self.origin.source.layout.has_header else None
-        return replace(
-            self,
-            values=sparse.transposed() if sparse else Transposed(self.values),
-            columns=list(map(str, range(len(places)))) if names is None else names.to_list(),
-            rows=lambda rows: Rows(self.column_places[rows], None if own is None else own.gather(rows)),
-            column_places=places,
-            origin=replace(self.origin, transposed=True),
-        )
-
-    def without(self, unwanted: Flags, reason: str) -> "Table":
-        if not unwanted.any():
-            return self
-        if unwanted.all():
-            raise InputError("no numbers are left to analyse.")
-        gone = {name: reason for name, drop in zip(self.columns, unwanted, strict=True) if drop}
-        return replace(
-            self,
-            values=Columns(self.values, np.flatnonzero(~unwanted)),
-            columns=[name for name, drop in zip(self.columns, unwanted, strict=True) if not drop],
-            left_out=self.left_out | gone,
-            column_places=self.column_places[~unwanted],
-        )
-
-    def without_rows(self, gone: Positions) -> "Table":
-        if len(gone) == self.values.shape[0]:
-            raise InputError("every row has a missing cell, so no numbers are left to analyse.")
-        values = Without(self.values, gone)
-        return replace(self, values=values, rows=lambda rows: self.rows(values.origins(rows)))
-
-    def in_memory(self) -> "Table":
-        """Refits take rows out of a wide table, which is slow unless each row lies together."""
-        values, (length, width) = self.values[ALL, ALL], self.values.shape
-        return replace(self, values=np.ascontiguousarray(values) if length < width else values)
+    @property
+    def has_filled_cells(self) -> bool:
+        """Whether missing cells got their column's mean."""
+        return self.unfilled is not None
 
     def column_position(self, name: str) -> int:
+        """Where the column of this name is in `values`."""
         if self.columns.count(name) != 1:
             fault = "several columns are" if name in self.columns else "no analysed column is"
-            raise InputError(f'{self.origin.path}: {fault} named "{name}". It has {listed(self.columns)}.')
+            raise InputError(f'{self.name}: {fault} named "{name}". It has {listed(self.columns)}.')
         return self.columns.index(name)
 
     def row_position(self, name: str) -> int:
-        """By its name, as `line N`, or else by its position from 0."""
-        places, names = self.all_rows
+        """Where a row is in `values`, by its name, its label, `line N`, or else its position from 0."""
+        places, names = self.rows.every
         if names is not None and len(named := (names == name).arg_true()) == 1:
             return int(named[0])
-        word, _, number = name.rpartition(" ")
-        if number.isdecimal() and not word:
-            return int(number)
-        if self.origin.transposed:
-            place = int(number) - 1 if number.isdecimal() and word == "field" else None
-        else:
-            place = self.origin.source.place_of(name)
-        if place is not None and len(found := np.flatnonzero(places == place)):
+        if name.isdecimal():
+            return int(name)
+        where = name.rpartition(" (")[2].removesuffix(")")
+        if len(found := np.flatnonzero(places == self.rows.numbering.place(where))):
             return int(found[0])
-        raise InputError(
-            f'{self.origin.path}: "{name}" is not the name, line or position of one analysed row.'
-        )
+        raise InputError(f'{self.name}: "{name}" is not the name, line or position of one analysed row.')
+
+    def without_columns(self, names: Iterable[str], reason: str) -> "Table":
+        """The table with these columns moved to `left_out`. `write_table` leaves them as they are."""
+        if unknown := (names := set(names)) - set(self.columns):
+            self.column_position(min(unknown))
+        return without(self, np.array([name in names for name in self.columns]), reason)
+
+    def in_memory(self) -> "Table":
+        """With `values` as one array."""
+        values, (length, width) = self.values[ALL, ALL], self.values.shape
+        # Refits take rows out of a wide table, which is slow unless each row lies together.
+        values = np.ascontiguousarray(values) if length < width else values
+        return replace(self, values=values, rows=replace(self.rows, find=self.rows.every.at))
+
+
+def without(table: Table, unwanted: Flags, reason: str) -> Table:
+    if not unwanted.any():
+        return table
+    if unwanted.all():
+        raise InputError("no numbers are left to analyse.")
+    kept, values = np.flatnonzero(~unwanted), table.values
+    return replace(
+        table,
+        values=values[:, kept] if isinstance(values, np.ndarray) else Columns(values, kept),
+        columns=[table.columns[at] for at in kept],
+        left_out=table.left_out | {table.columns[at]: str(reason) for at in np.flatnonzero(unwanted)},
+        column_places=table.column_places[kept],
+        unfilled=None if table.unfilled is None else Columns(table.unfilled, kept),
+    )
+
+
+def without_rows(table: Table, gone: Positions) -> Table:
+    values = Without(table.values, gone)
+    rows = replace(table.rows, find=lambda rows: table.rows.find(values.origins(rows)), count=values.shape[0])
+    return replace(table, values=values, rows=rows)
+
+
+def transposed(table: Table) -> Table:
+    require_few_enough_columns(table.values.shape[0])
+    (places, names), sparse = table.rows.every, sparse_form(table.values)
+    fields = Found(table.column_places, pl.Series(table.columns) if table.origin.has_header else None)
+    return replace(
+        table,
+        values=sparse.transposed() if sparse else Transposed(table.values),
+        columns=list(map(str, range(len(places)))) if names is None else names.to_list(),
+        rows=RowLabels(fields.at, len(table.columns), Numbering("field")),
+        column_places=places,
+    )

@@ -3,46 +3,119 @@
 import codecs
 import csv
 import io
-import re
+import tempfile
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.tables.formats import CODECS, ZIP, format_named, opened
-from eigentilt.io.tables.layout import Layout
-from eigentilt.io.tables.splitting import BLANKS, FORMULA, is_number, split_rows
-from eigentilt.io.tables.table import Origin, Table
+from eigentilt.io.atomic import require_writable, write_whole
+from eigentilt.io.tables.dialect import BLANKS, FORMULA, split_rows
+from eigentilt.io.tables.files import CODECS, ZIP, Format, format_named, opened
+from eigentilt.io.tables.numbers import Decimal, Flags, Notation
+from eigentilt.io.tables.reading import open_source, read_table
+from eigentilt.io.tables.selection import EVERY_ROW, Reason
+from eigentilt.io.tables.store import Source
+from eigentilt.io.tables.table import Table
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.passes import ALL
 
-LABELS = ("row names", "row counter")
 
-
-def require_writable_format(out: Path) -> None:
-    if format_named(out) in ("workbook", "npz") or out.suffix.lower() in (ZIP, ".gzip", ".json", ".feather"):
+def require_new_table_file(out: str | PathLike[str]) -> None:
+    """Refuse, before any work is done, a file that `write_table` would not write."""
+    if (out := Path(out)).exists() or out.is_symlink():
+        raise InputError(f"{out}: it exists, and nothing is overwritten. Name a new file.")
+    if format_named(out) in (Format.WORKBOOK, Format.NPZ) or out.suffix.lower() in (
+        ZIP,
+        ".gzip",
+        ".json",
+        ".feather",
+    ):
         raise InputError(f"{out}: only delimited text, Parquet, .npy and .mtx can be written.")
+    require_writable(out)
 
 
-def rewritten(table: Table, values: Array, deleted: Sequence[int], out: Path, encoding: str) -> bytes:
-    """The contents of `out`, with `values` in place of the table's. Rows beyond those it kept are new."""
+def write_table(
+    table: Table, out: str | PathLike[str], *, values: Array | None = None, without_rows: Sequence[int] = ()
+) -> list[str]:
+    """Write a table's file again, whole or not at all, once it has been seen to read back as intended.
+
+    Parameters
+    ----------
+    table
+        From `read_table`. Its summary rows and excluded rows are not written.
+    out
+        A new file: .parquet, .npy or .mtx, and otherwise text laid out as the input is. .gz compresses it.
+    values
+        For the rows that stay, in their order, and then for any new rows.
+    without_rows
+        Positions in `table.values` of rows to leave out.
+
+    Returns
+    -------
+    The columns to `exclude` on reading it back, such as a row counter that now has gaps.
+
+    Examples
+    --------
+    >>> _ = Path("pumps.csv").write_text("pump,flow,head\\nA,1.50,7\\nB,2.25,9\\nC,3.00,4\\n")
+    >>> write_table(read_table("pumps.csv"), "fewer.csv", without_rows=[1])
+    []
+    >>> Path("fewer.csv").read_text().split()
+    ['pump,flow,head', 'A,1.50,7', 'C,3.00,4']
+    """
+    require_new_table_file(out := Path(out))
+    kept = np.delete(np.arange(table.values.shape[0]), np.array(without_rows, np.intp))
+    before = (table.values if table.unfilled is None else table.unfilled)[ALL, ALL][kept]
+    values = before if values is None else np.asarray(values, np.float64)
+    if values.ndim != 2 or values.shape[1] != before.shape[1] or len(values) < len(before):
+        raise InputError(f"values has the shape {values.shape}, but the rows that stay have {before.shape}.")
     try:
-        if (kind := format_named(out)) in ("npy", "mtx"):
+        if (kind := format_named(out)) in (Format.NPY, Format.MTX):
             contents = _as_matrix(table, values, kind)
         else:
-            contents = _as_cells(table, values, deleted, kind, encoding)
+            changed = ~np.isnan(values)
+            changed[: len(kept)] &= values[: len(kept)] != before
+            contents = _as_cells(table, values, changed, kept, kind)
     except InputError as error:
-        raise InputError(f"{table.origin.path}: {error}") from error
-    return codec.compress(contents) if (codec := CODECS.get(out.suffix.lower())) else contents
+        raise InputError(f"{table.name}: {error}") from error
+    contents = codec.compress(contents) if (codec := CODECS.get(out.suffix.lower())) else contents
+    exclude = _excluded_to_read_back(contents, out.name, table, values)
+    write_whole(out, contents)
+    return exclude
 
 
-def _as_matrix(table: Table, values: Array, kind: str) -> bytes:
+def _excluded_to_read_back(contents: bytes, name: str, table: Table, values: Array) -> list[str]:
+    refusal, options = "The table would not read back as it is, so nothing was written.", table.origin.options
+    set_aside = [column for column, why in table.left_out.items() if why not in list(Reason)]
+    options = options | {
+        "exclude": (*options["exclude"], *set_aside),
+        "exclude_rows": (),
+        "include_rows": [EVERY_ROW] if options["include_rows"] else [],
+    }
+    with tempfile.TemporaryDirectory(prefix="eigentilt-") as folder:
+        (draft := Path(folder, name)).write_bytes(contents)
+        try:
+            read = read_table(draft, **options)
+        except InputError as error:
+            raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
+    analysed = set(table.columns)
+    extra = [column for column in read.columns if column not in analysed]
+    found = read.without_columns(extra, "").values[ALL, ALL]
+    if found.shape != values.shape or not ((found == values) | np.isnan(values)).all():
+        raise InputError(f"{refusal} Its labels or summaries would be told apart otherwise: see --include.")
+    return set_aside + extra
+
+
+def _as_matrix(table: Table, values: Array, kind: Format) -> bytes:
     if table.left_out or table.labels.is_named:
-        raise InputError(f"a .{kind} file would lose its names or its other columns. Write CSV or Parquet.")
-    file, values = io.BytesIO(), values.T if table.origin.transposed else values
-    if kind == "npy":
+        raise InputError(
+            f"a .{kind.name.lower()} file would lose its names or other columns. Write CSV or Parquet."
+        )
+    file, values = io.BytesIO(), values.T if table.origin.options["transpose"] else values
+    if kind is Format.NPY:
         np.save(file, values)
     else:
         from scipy.io import mmwrite
@@ -51,138 +124,137 @@ def _as_matrix(table: Table, values: Array, kind: str) -> bytes:
     return file.getvalue()
 
 
-def _as_cells(table: Table, values: Array, deleted: Sequence[int], kind: str, encoding: str) -> bytes:
-    origin, before, row_places = table.origin, table.values[ALL, ALL], table.all_rows.places
-    above, cells = origin.source.whole()
-    names, header_holds = list(origin.source.layout.names), True
-    kept = np.delete(np.arange(len(before)), deleted)
-    places, gone, added = row_places[kept], row_places[list(deleted)], len(values) - len(kept)
-    changed = np.vstack([values[: len(kept)] != before[kept], np.ones((added, values.shape[1]), bool)])
-    changed[: len(kept)] |= False if table.unfilled is None else np.isnan(table.unfilled[kept, ALL])
-
-    if origin.transposed:
-        places = np.append(places, cells.width + np.arange(added))
-        cells = cells.with_columns(pl.lit(None, pl.String).alias(str(place)) for place in places[len(kept) :])
+def _as_cells(table: Table, values: Array, changed: Flags, kept: Positions, kind: Format) -> bytes:
+    origin, added = table.origin, len(values) - len(kept)
+    if not isinstance(source := open_source(table.path, origin), Source):
+        names = list(map(str, range(source.shape[1])))
+        whole = "", pl.DataFrame(source[ALL, ALL], names, orient="row"), None
+        source = Source(names, False, lambda *_: (), lambda: whole)
+    (above, cells, lines), names = source.whole(), list(source.names)
+    lines = np.arange(len(cells)) if lines is None else lines[:-1]
+    places, gone = table.rows.every.places[kept], np.delete(table.rows.every.places, kept)
+    if origin.options["transpose"]:
+        fields = np.append(places, cells.width + np.arange(added))
+        cells = cells.with_columns(pl.lit(None, pl.String).alias(str(at)) for at in fields[len(kept) :])
         names += [f"forged-{number + 1}" for number in range(added)]
-        cells = _with_values(cells, table.column_places, places, values.T, changed.T, origin)
-        cells, header_holds = cells.drop(map(str, gone)), not (added or len(gone))
-        analysed = set(places.tolist())
+        cells = _with_values(
+            cells, lines.searchsorted(table.column_places), fields, values, changed, origin.decimal
+        )
+        cells, dropped = cells.drop(map(str, gone)), lines.searchsorted(origin.skipped)
+        above = "" if added or len(gone) else above
     else:
-        cells = _with_new_rows(cells, table, added)
-        places = np.append(places, origin.end + np.arange(added))
-        cells = _with_values(cells, places, table.column_places, values, changed, origin)
-        cells, analysed = cells.filter(~pl.int_range(pl.len()).is_in(gone)), set(table.column_places.tolist())
-    cells = cells.filter(~pl.all_horizontal(pl.all().is_null()))
+        end, fields = int(lines.searchsorted(origin.end)), table.column_places
+        rows, new = lines.searchsorted(places), cells.clear(added)
+        new = new.with_columns(_continued(cells[rows, at], added) for at in origin.labels if added)
+        cells = pl.concat([cells[:end], new, cells[end:]], how="vertical_relaxed")
+        cells = _with_values(
+            cells, np.append(rows, end + np.arange(added)), fields, values.T, changed.T, origin.decimal
+        )
+        dropped = lines.searchsorted([*gone, *origin.skipped])
+    cells = cells.filter(
+        ~pl.int_range(pl.len()).is_in(dropped.tolist()) & pl.any_horizontal(pl.all().is_not_null())
+    )
     names = [names[int(column)] for column in cells.columns]
-    if kind == "parquet":
-        return _as_parquet(cells, names, analysed, origin)
-    layout = origin.source.layout
-    needs_header = layout.has_header and not (above and header_holds)
-    return _as_text(cells, _head(above, names if needs_header else None, layout), origin, encoding)
+    if kind is Format.PARQUET:
+        return _as_parquet(cells, names, set(fields.tolist()), source)
+    return _as_text(cells, above, names, source, table)
 
 
-def _with_new_rows(cells: pl.DataFrame, table: Table, added: int) -> pl.DataFrame:
-    """Empty, but for names and counters, which a reader needs to go on."""
-    origin, new = table.origin, cells.clear(added)
-    for column, name in zip(cells.columns, origin.source.layout.names, strict=True):
-        if added and table.left_out.get(name) in LABELS:
-            numbers = (
-                cells[column]
-                .cast(pl.String)
-                .str.strip_chars()
-                .str.replace(",", ".")
-                .cast(pl.Float64, strict=False)
-            )
-            if numbers[: origin.end].drop_nulls().len() < table.values.shape[0]:
-                labels = pl.Series([f"forged-{number + 1}" for number in range(added)])
-            else:
-                labels = pl.Series(int(np.nanmax(numbers.to_numpy())) + 1 + np.arange(added))
-            new = new.with_columns(labels.alias(column))
-    return pl.concat([cells[: origin.end], new, cells[origin.end :]], how="vertical_relaxed")
+def _continued(labels: pl.Series, count: int) -> pl.Series:
+    """For new rows, so that a counter or a time still reads as one."""
+    numbers, steps = _numbers(labels.cast(pl.String), Notation(), 0), np.arange(1, count + 1)
+    if not np.isfinite(numbers).all():
+        return pl.Series(labels.name, [f"forged-{number}" for number in steps])
+    if len(numbers) > 1 and abs(np.sign(np.diff(numbers)).sum()) == len(numbers) - 1:
+        new = (
+            numbers[-1] + steps * np.median(np.diff(numbers)).round(9 if (numbers % 1).any() else 0)
+        ).round(9)
+    else:
+        new = numbers.max() + steps
+    return pl.Series(labels.name, new if (new % 1).any() else new.astype(np.int64))
+
+
+def _numbers(text: pl.Series, notation: Notation, column: int) -> Array:
+    return notation.read_columns(text, np.array([column])).values[:, 0]
 
 
 def _with_values(
-    cells: pl.DataFrame,
-    rows: Positions,
-    columns: Positions,
-    values: Array,
-    changed: np.ndarray,
-    origin: Origin,
+    cells: pl.DataFrame, rows: Positions, columns: Positions, values: Array, changed: Flags, decimal: Decimal
 ) -> pl.DataFrame:
-    edited, values, changed = [], np.ascontiguousarray(values.T), np.ascontiguousarray(changed.T)
-    for place in np.flatnonzero(changed.any(axis=1)):
-        column, own_rows = cells.to_series(int(columns[place])), rows[changed[place]]
-        new, stays = pl.Series(values[place, changed[place]]), column.is_not_null().to_numpy(writable=True)
+    """`values` and `changed` have a row for each of the `columns`."""
+    edited, values, changed = [], np.ascontiguousarray(values), np.ascontiguousarray(changed)
+    for at in np.flatnonzero(changed.any(axis=1)):
+        column, own_rows = cells.to_series(int(columns[at])), rows[changed[at]]
+        new, stays = pl.Series(values[at, changed[at]]), column.is_not_null().to_numpy(writable=True)
         stays[own_rows] = False
-        if origin.decimal == "comma" and column.dtype == pl.String:
-            new = new.cast(pl.String).str.replace(".", ",", literal=True)
+        if column.dtype == pl.String and (
+            stays.any() or decimal is Decimal.COMMA or "%" in (column[0] or "")
+        ):
+            new = _written_like(column, new, decimal)
         elif not stays.any():  # numbers are written far faster than text
             column = pl.Series(column.name, dtype=new.dtype).extend_constant(None, len(column))
-        elif column.dtype == pl.String:
-            new = new.cast(pl.String)
         edited.append(column.cast(new.dtype).clone().scatter(own_rows, new))
     return cells.with_columns(edited)
 
 
-def _as_text(cells: pl.DataFrame, head: str, origin: Origin, encoding: str) -> bytes:
-    separator, file = origin.source.layout.separator, io.BytesIO()
-    empty = "NA" if separator == BLANKS else ""
-    cells = cells.cast({pl.Float32: pl.Float64, pl.Categorical: pl.String}).with_columns(
-        _inert(pl.col(pl.String))
+def _written_like(column: pl.Series, numbers: pl.Series, decimal: Decimal) -> pl.Series:
+    is_grouped = column.str.contains("." if decimal is Decimal.COMMA else ",", literal=True).any()
+    text = pl.Series([f"{number:_}" for number in numbers]) if is_grouped else numbers.cast(pl.String)
+    text = text.str.replace(r"\.\d{3}$", "${0}0")  # 1.2340 can't be thousands
+    text = text.str.replace_many([".", "_"], [",", "."] if decimal is Decimal.COMMA else [".", ","])
+    return text + "%" if column.str.contains("%", literal=True).any() else text
+
+
+def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, table: Table) -> bytes:
+    separator, encoding = (
+        source.dialect.separator if source.dialect else ",",
+        table.origin.options["encoding"],
     )
-    file.write(head.encode())
+    titles = list(split_rows(above.split("\n")[:-1], separator).values())
+    if source.has_header and not above:
+        titles = [["" if source.dialect and source.dialect.has_row_names else names[0], *names[1:]]]
+    inert = [pl.select(_inert(pl.lit(pl.Series(row)))).to_series().to_list() for row in titles]
+    if inert != titles or not above:
+        csv.writer(head := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(inert)
+        above = head.getvalue()
+    cells = cells.cast({pl.Float32: pl.Float64, pl.Categorical: pl.String})
+    file, empty = io.BytesIO(), "NA" if separator == BLANKS else ""
+    file.write(above.encode())
     try:
+        cells = cells.with_columns(_inert(pl.col(pl.String)))
         cells.write_csv(file, separator=separator, include_header=False, null_value=empty)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"its columns don't fit in text ({error}). Write Parquet.") from error
     contents = file.getvalue()
-    if origin.source.noun == "line":
-        with opened(origin.path) as original:
+    if source.numbering.noun == "line":
+        with opened(table.origin.copy.path if table.origin.copy else table.path) as original:
             start = original.read(2**16)
         encoding = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding
         contents = contents.replace(b"\n", b"\r\n") if b"\r" in start else contents
     return contents if encoding == "utf-8" else contents.decode().encode(encoding)
 
 
-def _head(above: str, names: list[str] | None, layout: Layout) -> str:
-    """The lines above the data as they were, or else only a header with these names."""
-    if names is None:
-        rows = list(split_rows(above.split("\n")[:-1], layout.separator).values())
-        if not any(re.match(FORMULA, cell) and not is_number(cell) for row in rows for cell in row):
-            return above
-    else:
-        rows = [[""] * layout.has_row_names + names[layout.has_row_names :]]
-    file = io.StringIO()
-    lines = (pl.Series(row, dtype=pl.String).to_frame().select(_inert(pl.all())).to_series() for row in rows)
-    csv.writer(file, delimiter=layout.separator, lineterminator="\n").writerows(lines)
-    return file.getvalue()
-
-
 def _inert(text: pl.Expr) -> pl.Expr:
     """With an apostrophe before what a spreadsheet would run. Numbers and bare dashes are safe."""
-    is_safe = text.str.contains(r"^\s*[-+]?([\d.,]+([eE][-+]?\d+)?)?\s*$")
+    is_safe = text.str.contains(r"^\s*[-+]?\p{Sc}?([\d.,'’\s]+([eEdD][-+]?\d+)?)?\s*[%\p{Sc}]?\s*$")
     return pl.when(is_safe).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))
 
 
-def _as_parquet(cells: pl.DataFrame, names: list[str], analysed: set[int], origin: Origin) -> bytes:
+def _as_parquet(cells: pl.DataFrame, names: list[str], analysed: set[int], source: Source) -> bytes:
+    def typed(column: pl.Series) -> pl.Series:
+        """A label becomes a number only where nothing is lost, such as the zeros of 007."""
+        if column.dtype != pl.String:
+            return column
+        notation = source.dialect.notation if source.dialect else Notation()
+        numbers = pl.Series(_numbers(column, notation, int(column.name)), nan_to_null=True)
+        if int(column.name) in analysed:
+            return numbers
+        loses = column.str.contains(r"^\s*(\+|-?0\d|-?\d{16})|[%\p{Sc}]").any()
+        if not source.dialect or loses or numbers.null_count() > column.null_count():
+            return column
+        return numbers if column.str.contains(r"[.,eEfF]").any() else numbers.cast(pl.Int64)
+
     if len(set(names)) < len(names):
         raise InputError("two columns have one name, which Parquet does not allow. Write CSV.")
-    columns = [_typed(column, int(column.name) in analysed, origin) for column in cells.get_columns()]
-    file = io.BytesIO()
-    pl.DataFrame(dict(zip(names, columns, strict=True))).write_parquet(file)
+    pl.DataFrame(dict(zip(names, map(typed, cells), strict=True))).write_parquet(file := io.BytesIO())
     return file.getvalue()
-
-
-def _typed(column: pl.Series, analysed: bool, origin: Origin) -> pl.Series:
-    """Text becomes numbers only where nothing is lost, such as the zeros of 007."""
-    if column.dtype != pl.String or (not analysed and not origin.source.layout.sample):
-        return column
-    text = column.str.strip_chars().str.replace("−", "-")
-    text = text.str.replace(",", ".") if origin.decimal == "comma" else text
-    if analysed:
-        return text.cast(pl.Float64, strict=False)
-    if not text.str.contains(r"^\+|^-?0\d|^-?\d{16}").any():
-        for dtype in (pl.Int64, pl.Float64):
-            if (numbers := text.cast(dtype, strict=False)).null_count() == column.null_count():
-                return numbers
-    return column
