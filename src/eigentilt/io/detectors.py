@@ -115,7 +115,8 @@ def load_detector(
 
     Examples
     --------
-    >>> detector = vision.load_detector()  # doctest: +SKIP
+    >>> vision.load_detector().model.name
+    'resnet50.tv_in1k'
     >>> vision.save_detector(detector, "mine.json")
     >>> vision.load_detector("mine.json", model).source
     'mine.json'
@@ -169,7 +170,8 @@ def shipped_detector(model: Classifier) -> Detector:
 
     Examples
     --------
-    >>> detector = shipped_detector(vision.load_classifier("resnet50.tv_in1k"))  # doctest: +SKIP
+    >>> shipped_detector(vision.load_classifier("resnet50.tv_in1k")).witness.name
+    'mobilenetv3_large_100.ra_in1k'
     """
     return load_detector(model=model)
 
