@@ -7,9 +7,10 @@ from eigentilt.errors import EigentiltError, InputError
 
 if TYPE_CHECKING:
     from eigentilt.subspace.angles import subspace_distance
-    from eigentilt.subspace.audit import Audit, audit
-    from eigentilt.subspace.compare import Comparison, compare
-    from eigentilt.subspace.least_budget import LeastBudget, least_budget
+    from eigentilt.subspace.audit import Audit
+    from eigentilt.subspace.compare import Comparison
+    from eigentilt.subspace.least_budget import LeastBudget
+    from eigentilt.subspace.outliers.outlier_map import OutlierMap
     from eigentilt.subspace.robust import RobustPCA
     from eigentilt.subspace.threats import (
         AnyRank,
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
         PerCell,
         RankOne,
     )
-    from eigentilt.subspace.tilt import Tilt, worst_tilt
+    from eigentilt.subspace.tilt import Tilt
+    from eigentilt.workflows.audit import audit
+    from eigentilt.workflows.compare import compare
+    from eigentilt.workflows.poison import PoisonedFile, poison
+    from eigentilt.workflows.tilt import least_budget, worst_tilt
 
 __all__ = [
     "AnyRank",
@@ -33,24 +38,36 @@ __all__ = [
     "InputError",
     "InsertRows",
     "LeastBudget",
+    "OutlierMap",
     "PerCell",
+    "PoisonedFile",
     "RankOne",
     "RobustPCA",
     "Tilt",
     "audit",
     "compare",
     "least_budget",
+    "poison",
     "subspace_distance",
     "worst_tilt",
 ]
 # In the order in which they are searched. scikit-learn takes a second to import, so its user comes last.
-_MODULES = ("angles", "threats", "tilt", "least_budget", "audit", "compare", "robust")
+_MODULES = (
+    "subspace.angles",
+    "subspace.threats",
+    "workflows.tilt",
+    "subspace.outliers.outlier_map",
+    "workflows.audit",
+    "workflows.compare",
+    "workflows.poison",
+    "subspace.robust",
+)
 
 
 def __getattr__(name: str) -> object:
     """Names load on first use, so that `eigentilt --help` need not wait for NumPy."""
     for module in _MODULES if name in __all__ else ():
-        if found := getattr(import_module(f"eigentilt.subspace.{module}"), name, None):
+        if found := getattr(import_module(f"eigentilt.{module}"), name, None):
             globals()[name] = found
             return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,11 +5,26 @@ from contextlib import contextmanager
 
 
 class EigentiltError(Exception):
-    """The base of every error that eigentilt raises on purpose."""
+    """The base of every error that eigentilt raises on purpose.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> issubclass(et.InputError, et.EigentiltError)
+    True
+    """
 
 
 class InputError(EigentiltError, ValueError):
-    """Data, a file or an argument can't be used."""
+    """Data, a file or an argument can't be used. It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> et.audit([[1, 2], [3, 5], [0, 1]], 4)
+    Traceback (most recent call last):
+    eigentilt.errors.InputError: 3 centred rows and 2 columns allow 1 to 2 components, not 4.
+    """
 
 
 class ModelError(InputError):

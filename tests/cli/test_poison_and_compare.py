@@ -161,9 +161,24 @@ def test_compare_names_the_row_and_the_column(eigentilt, tmp_path):
     changed.iloc[::-1, ::-1].assign(extra=X[:, 0] ** 2).to_csv(tmp_path / "b.csv")
     words = eigentilt("compare", tmp_path / "a.csv", tmp_path / "b.csv", "-k", 1).words
     for part in (
-        'one table only): "extra"',
+        'one table only, and left out: "extra"',
         "more than sampling noise",
         'more than noise: "flow"',
         "pull most: run 4",
     ):
         assert part in words
+
+
+@pytest.mark.parametrize(("gain", "status"), [(1, 0), (100, 1)])
+def test_compare_leads_with_a_wrong_gain_and_its_gate_fails(eigentilt, tmp_path, gain, status):
+    samples = np.random.default_rng(0).standard_normal((2, 400, 2)) @ [[3, 2, 1], [1, -1, 0.5]]
+    a, b = (pd.DataFrame(each, columns=["p", "<q>", "r"]) for each in samples)
+    a.to_csv(tmp_path / "a.csv", index=False)
+    b.assign(**{"<q>": gain * b["<q>"]}).to_csv(tmp_path / "b.csv", index=False, encoding="utf-16")
+    options = "compare", tmp_path / "a.csv", tmp_path / "b.csv", "-k", 1, "--scale", "--b.encoding", "utf-16"
+    result = eigentilt(*options, "--fail-on-change", "--report", tmp_path / "r.html")
+    assert (result.status, eigentilt(*options).status) == (status, 0)
+    assert result.out.split("\n\n")[1].startswith('1 column changed by more than noise: "<q>"') == (gain > 1)
+    assert "<q>" not in (page := (tmp_path / "r.html").read_text())
+    assert "&lt;q&gt;" in page
+    assert eigentilt(*options, "--fail-on-change", "--resamples", 0).status == 1

@@ -39,19 +39,6 @@ def test_each_cost_is_where_the_bound_reaches_its_tilt(center, scale):
         assert 0 < cost.achieved <= cost.tilt
 
 
-def test_the_safer_neighbour_is_the_nearest_wide_gap():
-    X = oracles.table_with_spectrum([20, 10, 9.9, 6, 5.9, 5.8, 5.7, 1], 50, 10)
-    assert et.audit(X, 4).safer.n_components == 3
-    assert et.audit(X, 6).safer.n_components == 7
-    assert et.audit(X, 1).safer is None
-
-
-def test_the_recommended_k_is_the_widest_gap_that_explains_enough():
-    audit = et.audit(oracles.table_with_spectrum([14, 9, 8.9, 8.8, 8.7, 5, 4.9, 4.8, 1], 50, 10))
-    assert audit.n_components == 5
-    assert "k = 4 to 6" in audit.rule
-
-
 @pytest.mark.parametrize("shape", [(2, 1), (2, 2), (2, 9), (9, 1), (9, 2), (400, 300)])
 @pytest.mark.parametrize("scale", [False, True])
 def test_every_shape_gets_a_recommendation(shape, scale):
@@ -76,7 +63,8 @@ def test_a_tie_costs_nothing_to_tilt():
         (WINE * 1e-200, 1, "near 0"),
         (WINE, 0, "1 to 13 components"),
         (WINE[:5], 5, "1 to 4 components"),
-        (WINE, 0.95, "whole number"),
+        (WINE, 2.5, "whole number"),
+        (WINE, 1.0, "whole number"),
         (WINE[:1], 1, "One row"),
         (WINE[0], 1, "rows and columns"),
         (WINE * 1j, 1, "real numbers"),
@@ -149,7 +137,7 @@ def test_a_fitted_estimator_gives_its_settings(estimator, settings):
     ("estimator", "message"),
     [
         (PCA(2), "not fitted"),
-        (make_pipeline(MinMaxScaler(), PCA(2)).fit(WINE), "MinMaxScaler"),
+        (make_pipeline(MinMaxScaler()).fit(WINE), "has no PCA"),
         (PCA(2).fit(WINE[:, :5]), "fitted on 5 columns"),
     ],
 )

@@ -99,7 +99,7 @@ def test_a_wild_cell_adds_as_much_noise_to_segments_as_to_rows(monkeypatch):
     A = sample(1, 100_000)
     A[5, 0] = 1e12
     by_segments = et.audit(A, 2, scale=True, resamples=40).noise.high
-    monkeypatch.setattr("eigentilt.matrices.segments.MOST_SEGMENTS", 0)
+    monkeypatch.setattr("eigentilt.subspace.findings.segments.MOST_SEGMENTS", 0)
     assert by_segments == pytest.approx(et.audit(A, 2, scale=True, resamples=40).noise.high, rel=0.1)
 
 

@@ -36,12 +36,12 @@ def all_are_large(monkeypatch):
         "matrices.passes.LARGE_CELLS": 100,
         "matrices.passes.VERY_WIDE_CELLS": 100,
         "matrices.blocks.CELLS_PER_BLOCK": 2**11,
-        "searches.cell_search.CELLS_TO_REFIT": 1,
-        "findings.exposure.MOST_CELLS_TO_SEARCH": 1,
-        "searches.deletions.MOST_CHOICES": 1,
+        "subspace.searches.cell_search.CELLS_TO_REFIT": 1,
+        "subspace.findings.exposure.MOST_CELLS_TO_SEARCH": 1,
+        "subspace.searches.deletions.MOST_CHOICES": 1,
     }
     for name, limit in limits.items():
-        monkeypatch.setattr(f"eigentilt.subspace.{name}", limit)
+        monkeypatch.setattr(f"eigentilt.{name}", limit)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -138,9 +138,9 @@ def series(seed, memory):
 def test_a_large_tables_bootstrap_gives_the_spread_of_fresh_samples(
     all_are_large, monkeypatch, memory, unit, segments
 ):
-    monkeypatch.setattr("eigentilt.matrices.segments.MOST_SEGMENTS", segments)
+    monkeypatch.setattr("eigentilt.subspace.findings.segments.MOST_SEGMENTS", segments)
     monkeypatch.setattr("eigentilt.subspace.findings.bootstrap.MOST_SCORES", 1000)
-    monkeypatch.setattr("eigentilt.matrices.segments.LEAST_CELLS", 0)
+    monkeypatch.setattr("eigentilt.subspace.findings.segments.LEAST_CELLS", 0)
     tables = [series(seed, memory) * [unit, 1, 1, 1] for seed in range(100)]
     fresh = [oracles.angle(np.eye(2, 4), oracles.components(table, 2)) for table in tables]
     found = [et.audit(table, 2, resamples=60).noise.median for table in tables[:3]]

@@ -42,7 +42,7 @@ def test_normal_rows_are_seldom_set_aside(n_samples):
 def test_skewed_and_heavy_tailed_rows_are_mostly_kept(n_samples):
     random = np.random.default_rng(0)
     for factors in (random.exponential(size=(n_samples, 10)), random.standard_t(4, (n_samples, 10))):
-        assert et.RobustPCA(2).fit(factors * 0.8 ** np.arange(10)).outliers_.mean() < 0.15
+        assert et.RobustPCA(2).fit(factors * 0.8 ** np.arange(10)).outliers_.mean() < 0.01
 
 
 @pytest.mark.parametrize("n_samples", [400, 20_000])

@@ -9,7 +9,8 @@ import pytest
 from scipy.optimize import minimize
 
 import eigentilt as et
-from eigentilt.subspace.searches import deletions, model
+from eigentilt.subspace import reduced
+from eigentilt.subspace.searches import deletions
 
 SETTINGS = [{"center": center, "scale": scale} for center in (True, False) for scale in (False, True)]
 KINDS = [et.InsertRows, et.EditRow, et.EditColumns, et.PerCell]
@@ -83,7 +84,7 @@ def assert_within(threat, X, tampered, settings):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("spare", [48, 1], ids=["whole model", "cut model"])
 def test_attacks_stay_within_the_threat_and_a_refit_reaches_them(kind, settings, spare, monkeypatch):
-    monkeypatch.setattr(model, "SPARE_COMPONENTS", spare)
+    monkeypatch.setattr(reduced, "SPARE_COMPONENTS", spare)
     for seed in range(30):
         random, X, k = random_table(seed, settings, most_rows=30, most_columns=14)
         threat = random_threat(kind, random, X, k, settings, shares=(0.01, 0.1, 0.3, 0.6, 1.3, 4))

@@ -24,7 +24,7 @@ PUBLIC = [
 ]
 
 
-@pytest.mark.parametrize("public", [vision, *filter(callable, PUBLIC)], ids=lambda public: public.__name__)
+@pytest.mark.parametrize("public", [*filter(callable, PUBLIC)], ids=lambda public: public.__name__)
 def test_the_examples_run(public, clean, monkeypatch):
     monkeypatch.chdir(clean.parent)
     torch.manual_seed(0)

@@ -7,8 +7,6 @@ from cyclopts import Parameter
 
 from eigentilt.cli.whole_numbers import OptionalWhole
 
-K = Parameter(name=["--n-components", "-k"])
-
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingOverrides:

@@ -1,14 +1,14 @@
 """The options that name a threat."""
 
+import math
 import re
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from eigentilt.cli.whole_numbers import OptionalWhole
+from eigentilt.cli.whole_numbers import WHOLE_OR_SHARE
 from eigentilt.errors import InputError
-from eigentilt.io.tables import Table
 from eigentilt.subspace import threats
 
 THREATS: dict[str, Any] = {
@@ -21,12 +21,11 @@ THREATS: dict[str, Any] = {
 @Parameter(name="*", group="The threat")
 @dataclass(frozen=True, kw_only=True)
 class ThreatOptions:
-    threat: str | None = None
-    """rank-one, any-rank, insert-rows, delete-rows, edit-row, edit-columns or per-cell."""
+    threat: Annotated[str | None, Parameter(help=f"One of {', '.join(THREATS)}.")] = None
     budget: float | None = None
     """The Frobenius norm of a change or an edit, in the units that the PCA sees."""
-    count: OptionalWhole = None
-    """How many rows are inserted or deleted."""
+    count: Annotated[float | None, WHOLE_OR_SHARE] = None
+    """How many rows are inserted or deleted, or between 0 and 1 their share of the table's."""
     radius: float | None = None
     """How far from the mean an inserted row may be, in the units that the PCA sees."""
     row: str | None = None
@@ -36,7 +35,7 @@ class ThreatOptions:
     tolerance: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ()
     """For per-cell, in the table's own units: one number, or one for each analysed column."""
 
-    def built(self, table: Table) -> threats.Threat | None:
+    def built(self) -> threats.Threat | None:
         given: dict[str, Any] = {name: value for name, value in vars(self).items() if value not in (None, ())}
         if (name := given.pop("threat", None)) is None:
             if given:
@@ -48,19 +47,16 @@ class ThreatOptions:
         if given.keys() != {field.name for field in fields(kind)}:
             flags = " and ".join(f"--{field.name}" for field in fields(kind))
             raise InputError(f"The threat {name} takes {flags}, and nothing else.")
-        if self.row is not None:
-            given["row"] = table.row_position(self.row)
-        if self.columns:
-            names = [
-                part
-                for each in self.columns
-                for part in ([each] if each in table.columns else each.split(","))
-            ]
-            given["columns"] = list(map(table.column_position, names))
         if self.tolerance:
             given["tolerance"] = _tolerance(",".join(self.tolerance))
         threat: threats.Threat = kind(**given)
         return threat
+
+
+def limit_in_radians(max_tilt: float | None) -> float | None:
+    if max_tilt is not None and not 0 <= max_tilt < 90:
+        raise InputError("--max-tilt takes an angle from 0 to below 90 degrees.")
+    return None if max_tilt is None else math.radians(max_tilt)
 
 
 def _tolerance(text: str) -> float | list[float]:

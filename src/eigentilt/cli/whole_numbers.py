@@ -19,5 +19,18 @@ def _whole(_: object, tokens: Sequence[Token]) -> int:
     raise InputError(f'"{text}" is not a whole number.')
 
 
+def _whole_or_share(kind: object, tokens: Sequence[Token]) -> float:
+    text = tokens[-1].value
+    with suppress(ValueError):
+        share = float(text)
+        if 0 < share < 1:
+            return share
+        if share != 1 or text.isdecimal():  # "1.0" could mean all as well as one
+            return _whole(kind, tokens)
+    raise InputError(f'"{text}" is neither a whole number nor a share between 0 and 1.')
+
+
+WHOLE_OR_SHARE = Parameter(converter=_whole_or_share)
+N_COMPONENTS = Parameter(name=["--n-components", "-k"], converter=_whole_or_share)
 Whole = Annotated[int, Parameter(converter=_whole)]
 OptionalWhole = Annotated[int | None, Parameter(converter=_whole)]

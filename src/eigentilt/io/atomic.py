@@ -16,6 +16,12 @@ def require_writable(path: Path) -> None:
         raise InputError(f"{path}: can't be written, since {folder} is not a writable folder.")
 
 
+def require_new(path: Path) -> None:
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path}: it exists, and nothing is overwritten. Name a new file.")
+    require_writable(path)
+
+
 def require_report(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):  # so that a slip can't overwrite an input
         raise InputError(f"{path}: the report's name must end in .html.")

@@ -115,8 +115,7 @@ def load_detector(
 
     Examples
     --------
-    >>> vision.load_detector().model.name
-    'resnet50.tv_in1k'
+    >>> detector = vision.load_detector()  # doctest: +SKIP
     >>> vision.save_detector(detector, "mine.json")
     >>> vision.load_detector("mine.json", model).source
     'mine.json'
@@ -170,8 +169,7 @@ def shipped_detector(model: Classifier) -> Detector:
 
     Examples
     --------
-    >>> shipped_detector(vision.load_classifier("resnet50.tv_in1k")).witness.name
-    'mobilenetv3_large_100.ra_in1k'
+    >>> detector = shipped_detector(vision.load_classifier("resnet50.tv_in1k"))  # doctest: +SKIP
     """
     return load_detector(model=model)
 

@@ -1,6 +1,6 @@
 """What the user calls their rows and columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -46,7 +46,3 @@ class Named:
 @dataclass(frozen=True)
 class Influence(Named):
     tilt: Radians
-
-
-def influences(tilts: Iterable[tuple[int, float]], label: Callable[[int], str]) -> tuple[Influence, ...]:
-    return tuple(Influence(int(place), label(int(place)), float(tilt)) for place, tilt in tilts)

@@ -1,123 +1,126 @@
-"""An audit's page."""
+"""The pages of an audit, a comparison and an outlier map."""
 
-import math
-from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from eigentilt.formatting import degrees
-from eigentilt.io.tables import Table
-from eigentilt.report import certificate, exposure
-from eigentilt.report.page import chart, colour, figure_uri, render
+from eigentilt.report import certificate, comparison, pca_figures
+from eigentilt.report.page import render
 from eigentilt.subspace.audit import Audit
+from eigentilt.subspace.compare import Comparison
+from eigentilt.subspace.curves import MOST_NUMBERED, before_and_after, shown_rows, tilt_curves
 from eigentilt.subspace.findings.costs import REFERENCE_TILT
-from eigentilt.subspace.findings.curves import Curve, Picture, before_and_after, safe_budgets, tilt_curves
-from eigentilt.subspace.threats import AnyRank, DeleteRows, EditColumns, EditRow, InsertRows, PerCell
-from eigentilt.subspace.tilt import Tilt, tilt_of
+from eigentilt.subspace.outliers.outlier_map import OutlierMap
+from eigentilt.subspace.threats import AnyRank
+from eigentilt.subspace.tilt import Tilt, in_words, tilt_of
 
-GREY, MOST_MOVED = "0.65", 5
+if TYPE_CHECKING:
+    from eigentilt.io.tables import Table
+
+MOST_LOADINGS, MOST_BARS, MOST_MOVED, MOST_LISTED = 5, 30, 5, 30
 
 
-def audit_page(audit: Audit, table: Table, tilt: Tilt | None = None, gate: str | None = None) -> str:
-    """`tilt` is the user's own threat. Without one, the worst change at the reference tilt is shown."""
-    shown, budget = tilt, next((cost.budget for cost in audit.costs if cost.tilt == REFERENCE_TILT), 0)
+def audit_page(
+    audit: Audit, table: "Table | None" = None, tilt: Tilt | None = None, gate: str | None = None
+) -> str:
+    """The page that `Audit.to_html` gives.
+
+    Parameters
+    ----------
+    audit
+        The findings.
+    table
+        The `Table` whose values were audited, for its name and its notes.
+    tilt, gate
+        An attack to show instead of the audit's own, and a sentence to put above the findings.
+
+    Examples
+    --------
+    >>> import numpy as np, eigentilt as et
+    >>> from eigentilt.io.tables import read_table
+    >>> np.savetxt("readings.csv", np.random.default_rng(0).normal(size=(200, 4)), delimiter=",")
+    >>> table = read_table("readings.csv")
+    >>> "readings.csv" in audit_page(et.audit(table.values, 2, labels=table.labels), table)
+    True
+    """
+    if table is not None:
+        audit = replace(audit, name=table.name, left_out=table.left_out, notes=table.notes)
+    if tilt is not None:
+        named = replace(tilt, fit=replace(tilt.fit, source=audit.fit.dataset))
+        audit = replace(audit, attack=named, attack_error=None, max_tilt=None)
+    shown, budget = (
+        audit.attack,
+        next((cost.budget for cost in audit.costs if cost.tilt == REFERENCE_TILT), 0),
+    )
     if shown is None and budget:
         shown = tilt_of(audit.fit, AnyRank(budget))
+    rows = shown_rows(audit)
     return render(
         "audit.html",
-        name=table.name,
         audit=audit,
-        words=certificate.sections(audit, table, tilt, gate),
-        spectrum=list(_spectrum(audit)),
-        curves=[(_title(curve, table), _curve(curve, audit)) for curve in tilt_curves(audit)],
-        attack=_attack(shown, table) if shown and audit.costs else None,
+        gate=gate,
+        words=certificate.sections(audit),
+        scores=pca_figures.score_plot(rows),
+        outlier_map=pca_figures.outlier_map(rows.statistics, rows.kinds, rows.numbered),
+        numbered=audit.fit.dataset.named_rows(rows.positions[rows.numbered]),
+        kinds=["Rows", *(["Suspects", "Second group"][: rows.kinds.max()])],
+        loadings=_loadings(audit),
+        spectrum=list(pca_figures.spectrum(audit)),
+        curves=[(curve.threat.title, pca_figures.curve(curve, audit)) for curve in tilt_curves(audit)],
+        attack=_attack(shown, audit) if shown and audit.costs else None,
         degrees=degrees,
     )
 
 
-def _spectrum(audit: Audit) -> Iterator[str]:
-    values, shares = safe_budgets(audit)
-    k = audit.n_components
-    figure, axes = chart(5.4, 2.8)
-    ranks = np.arange(1, len(values) + 1)
-    axes.vlines(
-        ranks[:-1] + 0.5,
-        values[1:],
-        values[:-1],
-        [colour(1) if rank == k else GREY for rank in ranks[:-1]],
-        linewidth=4,
-    )
-    axes.scatter(ranks, values, 18, [colour(0) if rank <= k else "0.3" for rank in ranks], zorder=3)
-    axes.set(
-        xlabel="Component",
-        ylabel="Singular value",
-        yscale="log" if values[0] > 30 * values[-1] > 1e-9 * values[0] else "linear",
-    )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    yield figure_uri(figure)
-
-    figure, axes = chart(5.4, 2.8)
-    ranks = np.arange(1, len(shares) + 1)
-    axes.bar(ranks, 100 * np.array(shares), color=[colour(1) if rank == k else GREY for rank in ranks])
-    axes.set(xlabel="k", ylabel="% of the data's norm")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    yield figure_uri(figure)
-
-
-def _title(curve: Curve, table: Table) -> str:
-    match curve.threat:
-        case InsertRows():
-            return "Forged rows"
-        case DeleteRows():
-            return "Deleted rows"
-        case EditRow(row, _):
-            return f"The row {table.labels.row(row)}"
-        case EditColumns(columns, _):
-            return f'The column "{table.columns[columns[0]]}"'
-        case PerCell():
-            return "Every cell within a tolerance"
-    return "Any change" if isinstance(curve.threat, AnyRank) else "A change of rank one"
-
-
-def _curve(curve: Curve, audit: Audit) -> str:
-    figure, axes = chart(2.8, 2.3)
-    factor, unit = 1.0, "Rows" if curve.threat.counts_rows else "Norm of the change"
-    if isinstance(curve.threat, PerCell):
-        factor, unit = 100 / audit.fit.data.moments.std.max(), "% of each column's SD"
-    if audit.noise:
-        axes.axhspan(0, math.degrees(audit.noise.median), color="0.92", linewidth=0)
-    for tilts, style, place in ((curve.bounds, "-", 0), (curve.achieved, "o", 1)):
-        sizes = factor * np.array(list(tilts))
-        axes.plot(
-            sizes, np.degrees(list(tilts.values())), style, color=colour(place), markersize=4, clip_on=False
-        )
-    axes.set(xlabel=unit, ylabel="Tilt in degrees", ylim=(0, 90), yticks=range(0, 91, 30), xlim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=curve.threat.counts_rows))
-    return figure_uri(figure)
-
-
-def _attack(tilt: Tilt, table: Table) -> dict[str, object]:
-    before, after = before_and_after(tilt)
-    old, new = before.loadings[min(tilt.n_components, 2) - 1], after.loadings[min(tilt.n_components, 2) - 1]
-    figure, axes = chart(7.2, 3.4)
-    for place, loadings in enumerate((old, new)):
-        axes.plot(loadings, color=colour(place), linewidth=1.2, marker="." if len(old) <= 60 else None)
-    axes.set(xlabel="Column, by position", ylabel=f"Loading on component {tilt.n_components}")
-    moved = np.argsort(-np.abs(new - old))[:MOST_MOVED]
+def _loadings(audit: Audit) -> dict[str, Any]:
+    """Names are written in the page and not in a figure, so that any script and any length will do."""
+    loadings, is_long = audit.components[:MOST_LOADINGS], audit.n_features > MOST_BARS
+    largest = np.sort(np.argsort(-np.abs(loadings).max(axis=0), kind="stable")[:MOST_BARS])
+    has_bars = not is_long or pca_figures.wavelengths(audit.columns) is None
     return {
-        "text": exposure.under_threat(tilt, table),
-        "scores": _scores(before, after),
-        "loadings": figure_uri(figure),
-        "moved": [(table.columns[column], column, old[column], new[column]) for column in moved],
+        "count": len(loadings),
+        "figure": pca_figures.loadings(loadings, audit.columns, "Loading") if is_long else None,
+        "bars": [(audit.columns[at], loadings[:, at].tolist()) for at in largest] if has_bars else [],
+        "longest": float(np.abs(loadings).max()),
     }
 
 
-def _scores(before: Picture, after: Picture) -> str:
-    figure, axes = chart(3.8, 3.4)
-    for place, picture in enumerate((before, after)):
-        axes.plot(*picture.scores, ".", color=colour(place), markersize=4, alpha=0.55, markeredgewidth=0)
-    axes.set(
-        xlabel=f"Score on component {before.numbers[0]}", ylabel=f"Score on component {before.numbers[1]}"
+def _attack(tilt: Tilt, audit: Audit) -> dict[str, object]:
+    before, after = before_and_after(tilt)
+    old, new = (each.loadings[min(tilt.n_components, 2) - 1] for each in (before, after))
+    moved, title = np.argsort(-np.abs(new - old))[:MOST_MOVED], f"Loading on component {tilt.n_components}"
+    return {
+        "text": in_words(tilt),
+        "scores": pca_figures.scores_before_and_after(before, after),
+        "loadings": pca_figures.loadings(np.stack([old, new]), audit.columns, title)
+        if len(old) > MOST_BARS
+        else None,
+        "moved": [(audit.columns[column], old[column], new[column]) for column in moved],
+    }
+
+
+def comparison_page(result: Comparison) -> str:
+    means = {change.position: change for change in result.means}
+    pairs = [(means[change.position], change) for change in result.scales]
+    pairs.sort(key=lambda pair: -max(abs(change.size) for change in pair))
+    return render(
+        "comparison.html",
+        result=result,
+        words=comparison.sections(result),
+        figure=pca_figures.changes(pairs),
+        columns=pairs[:MOST_LISTED],
+        ratio=comparison.ratio,
     )
-    return figure_uri(figure)
+
+
+def outlier_map_page(rows: OutlierMap) -> str:
+    furthest = rows.furthest(MOST_NUMBERED)
+    return render(
+        "outlier_map.html",
+        rows=rows,
+        summary=str(rows),
+        figure=pca_figures.outlier_map(rows, rows.beyond.astype(np.intp), furthest),
+        numbered=rows.labels.rows(furthest.tolist()),
+    )

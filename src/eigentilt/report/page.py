@@ -36,9 +36,9 @@ def environment() -> Environment:
 
 
 def chart(width: float, height: float) -> tuple[Figure, Axes]:
-    """Sizes are in inches. The margins are fixed, since fitting them would take most of the drawing time."""
-    figure = Figure((width, height))
-    axes = figure.add_axes((0.62 / width, 0.5 / height, 1 - 0.75 / width, 1 - 0.6 / height))
+    """Sizes are in inches."""
+    figure = Figure((width, height), layout="tight")
+    axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
     return figure, axes

@@ -14,7 +14,16 @@ RIGHT_ANGLE = math.pi / 2
 def subspace_distance(A: ArrayLike, B: ArrayLike) -> float:
     """The largest principal angle (Asimov distance) between two subspaces, in radians.
 
-    Each is given by independent vectors in rows, like scikit-learn's `components_`.
+    Parameters
+    ----------
+    A, B
+        Each subspace as independent vectors in rows, like scikit-learn's `components_`.
+
+    Examples
+    --------
+    >>> import math, eigentilt as et
+    >>> round(math.degrees(et.subspace_distance([[1, 0, 0]], [[1, 1, 0]])))
+    45
     """
     first, second = _basis(A, "A"), _basis(B, "B")
     if first.shape != second.shape:

@@ -11,8 +11,8 @@ from eigentilt.matrices.passes import is_large
 from eigentilt.matrices.views import Edited, Tampered, Without
 from eigentilt.subspace.angles import largest_angle
 from eigentilt.subspace.fit import Fit, fit_pca
-from eigentilt.subspace.solvers.goal import Goal
 from eigentilt.subspace.solvers.gram import solve_gram
+from eigentilt.subspace.solvers.spectrum import SpectrumRequest
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
     return fit_pca(
         values,
         k,
-        Goal(k + 1, k, vectors=True, complete=complete),
+        SpectrumRequest(k + 1, k, vectors=True, complete=complete),
         center=fit.data.center,
         scale=fit.data.scale,
     )
@@ -43,7 +43,7 @@ def refit_without(fit: Fit, gone: Positions, *, complete: bool = False) -> Fit:
     is_worth_it = len(gone) and is_large(rest) and not fit.data.is_sparse
     if is_worth_it and (moments := moments_left(fit.data.moments, rest)):
         data = replace(fit.data, values=rest, moments=moments)
-        return Fit(data, solve_gram(data, Goal(min(k + 1, data.n_features), k, vectors=True)), k)
+        return Fit(data, solve_gram(data, SpectrumRequest(min(k + 1, data.n_features), k, vectors=True)), k)
     return refit(fit, rest, complete=complete)
 
 

@@ -22,15 +22,23 @@ class Share(Named):
 
 @dataclass(frozen=True)
 class Blame:
-    """A row's share is of the pull toward B's direction. Rows that both tables have pull nothing."""
+    """The rows and columns that account for a turn, each with its `position`, `label` and `share`.
+
+    Attributes
+    ----------
+    paired
+        Whether B's rows are edits of A's, one for one. Each pair then counts once, under `rows_of_b`.
+    rows_of_b, rows_of_a
+        The shares of the pull toward B's direction: of rows that only B has, and of rows that held A's
+        direction and that B lacks.
+    columns
+        The shares of the squared move of the direction that turned most.
+    """
 
     paired: bool
-    """Whether B's rows are edits of A's, one for one. Each pair then counts once, under `rows_of_b`."""
     rows_of_b: tuple[Share, ...]
     rows_of_a: tuple[Share, ...]
-    """Those that held A's direction, and that B lacks."""
     columns: tuple[Share, ...]
-    """Their shares of the squared move of the direction that turned most."""
 
 
 def blame_of(first: Fit, second: Fit, own: list[NDArray[np.bool_]], labels: tuple[Labels, Labels]) -> Blame:

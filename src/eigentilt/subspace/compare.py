@@ -3,77 +3,160 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from eigentilt.errors import InputError
-from eigentilt.matrices.arrays import Array, Data
-from eigentilt.matrices.frames import numeric_part
-from eigentilt.matrices.inputs import matrix_of
-from eigentilt.matrices.labels import Labels, Named
+from eigentilt.formatting import Section
+from eigentilt.matrices.arrays import Array
+from eigentilt.matrices.labels import Named
 from eigentilt.matrices.views import Columns
+from eigentilt.results import Radians, Result
 from eigentilt.subspace.angles import largest_angle, principal_angles
 from eigentilt.subspace.attack import refit
 from eigentilt.subspace.blame import Blame, blame_of, rows_of_their_own
+from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.findings.bootstrap import Bootstrap
 from eigentilt.subspace.findings.noise import SamplingNoise
 from eigentilt.subspace.findings.segments import Sample
 from eigentilt.subspace.fit import check_n_components, fit_pca
-from eigentilt.subspace.solvers.goal import Goal
+from eigentilt.subspace.pipelines import Settings
+from eigentilt.subspace.selection import n_components_for
+from eigentilt.subspace.solvers.spectrum import SpectrumRequest
 
 SIGNIFICANCE = 0.01  # for all the columns together
+ROUNDING_TILT = math.radians(1)  # a copy that was saved with fewer digits is edited too, but turns less
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    name: str
+    n_samples: int
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Change(Named):
+    """How a column's mean or standard deviation, or a component's variance, differs between two tables.
+
+    Attributes
+    ----------
+    before, after
+        Its value in A and in B.
+    size
+        A mean's shift in A's standard deviations, or else the logarithm of after ÷ before.
+    beyond_noise
+        Whether two samples of one process would seldom differ so much. None without the bootstrap.
+    """
+
     before: float
     after: float
     size: float
-    """A mean's shift in A's standard deviations, or else the logarithm of after ÷ before."""
     beyond_noise: bool | None
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Positions are among the shared columns, and each list of changes has the largest first."""
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """How two tables' PCAs differ, from [`compare`][eigentilt.compare]. Printing it gives the worst first.
+
+    Attributes
+    ----------
+    n_components, center, scale
+        The PCA that was fitted to both.
+    a, b
+        Each table's `name`, `n_samples`, the columns `left_out` and the `notes` from reading it.
+    columns, unmatched
+        The columns that both tables have, which positions count among; and the others.
+    angles
+        The principal angles in radians, with the largest first.
+    determined
+        False if either table has tied singular values at the cut.
+    n_shared_rows
+        How many rows are in both tables.
+    noise, beyond_noise
+        The largest angle between two samples of A's process, of these sizes and with that overlap; and
+        whether the tables' passes its 95th percentile.
+    means, scales, variances
+        The changes in the columns' means and standard deviations, and in the components' variances, with the
+        largest first.
+    blame
+        The rows and columns that account for the turn. None where the subspaces are the same.
+    max_tilt
+        The angle that `passed` allows, if one was given.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).data
+    >>> result = et.compare(iris[:50], iris[50:100], 1)
+    >>> result.tilted, result.blame.columns[0].label
+    (True, 'petal length (cm)')
+    """
 
     n_components: int
+    center: bool
+    scale: bool
+    a: TableFacts
+    b: TableFacts
     columns: tuple[str, ...]
     unmatched: tuple[str, ...]
-    angles: tuple[float, ...]
-    """The principal angles in radians, the largest first."""
+    angles: tuple[Radians, ...]
     determined: bool
     n_shared_rows: int
     noise: SamplingNoise | None
-    """Of the largest angle between two samples from A's process, of these sizes and with that overlap."""
     beyond_noise: bool | None
     means: tuple[Change, ...]
     scales: tuple[Change, ...]
-    """The columns' standard deviations."""
     variances: tuple[Change, ...]
-    """Of the components, in order of rank."""
     blame: Blame | None
-    """None where the subspaces are the same."""
+    max_tilt: Radians | None
+
+    @property
+    def tilted(self) -> bool:
+        """Whether the subspace turned by more than `max_tilt`, or else by more than noise accounts for."""
+        if self.max_tilt is not None:
+            return self.angles[0] > self.max_tilt
+        is_edited = bool(self.blame and self.blame.paired and self.angles[0] > ROUNDING_TILT)
+        return is_edited or bool(self.beyond_noise)
+
+    @property
+    def passed(self) -> bool | None:
+        """False if the subspace is `tilted`, a column is unmatched, or any change is beyond noise.
+
+        Without the bootstrap nothing can pass, so it is then False or None.
+        """
+        changes = (*self.means, *self.scales, *self.variances)
+        if self.tilted or self.unmatched or any(change.beyond_noise for change in changes):
+            return False
+        return True if self.noise else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed} | super().to_dict()
+
+    def to_html(self) -> str:
+        from eigentilt.report.audit import comparison_page
+
+        return comparison_page(self)
+
+    def _summary(self) -> list[Section]:
+        from eigentilt.report.comparison import sections
+
+        return list(sections(self).values())
 
 
-def compare(
-    A: Data,
-    B: Data,
-    n_components: int,
-    *,
-    center: bool = True,
-    scale: bool = False,
-    resamples: int | None = None,
-    labels: tuple[Labels, Labels] | None = None,
+def comparison_of(
+    a: Dataset, b: Dataset, settings: Settings, resamples: int | None, max_tilt: float | None
 ) -> Comparison:
-    """Fit both tables, each with its own scaler. A is the reference. Named columns are matched by name."""
-    A, B = numeric_part(A)[0], numeric_part(B)[0]
-    tables = [matrix_of(A, "A"), matrix_of(B, "B")]
-    labels = labels or (Labels.of(A), Labels.of(B))
-    names = [
-        [own.column(place) for place in range(table.shape[1])]
-        for own, table in zip(labels, tables, strict=True)
-    ]
+    tables, labels, center, scale = (
+        [a.values, b.values],
+        (a.labels, b.labels),
+        settings.center,
+        settings.scale,
+    )
+    names = [a.columns, b.columns]
     n_named = sum(own.is_named for own in labels)
     # Without names, a column that one side left out would shift the others.
     if n_named < 2 and (len(names[0]) != len(names[1]) if n_named else names[0] != names[1]):
@@ -89,8 +172,10 @@ def compare(
             Columns(table, np.array([own[name] for name in shared]))
             for table, own in zip(tables, places, strict=True)
         ]
-    k = min(check_n_components(n_components, table, center) for table in tables)
-    first = fit_pca(tables[0], k, Goal(k + 1, k, vectors=True), center=center, scale=scale)
+    k = check_n_components(
+        n_components_for(settings.n_components, tables[0], center, scale)[0], tables[1], center
+    )
+    first = fit_pca(tables[0], k, SpectrumRequest(k + 1, k, vectors=True), center=center, scale=scale)
     second = refit(first, tables[1])
 
     own_rows, n_shared_rows = rows_of_their_own(*tables)
@@ -114,6 +199,11 @@ def compare(
     own_labels = (replace(labels[0], column=shared.__getitem__), labels[1])
     return Comparison(
         n_components=k,
+        center=center,
+        scale=scale,
+        a=TableFacts(a.name or "A", lengths[0], a.left_out, a.notes),
+        b=TableFacts(b.name or "B", lengths[1], b.left_out, b.notes),
+        max_tilt=max_tilt,
         columns=tuple(shared),
         unmatched=tuple(unmatched),
         angles=tuple(angles.tolist()),

@@ -4,15 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import EPSILON, Array, Matrix
+from eigentilt.matrices.labels import Labels
 from eigentilt.matrices.standardised import Standardised
+from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.solvers import solve
-from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
+from eigentilt.subspace.solvers.spectrum import Spectrum, SpectrumRequest, rounding_error
+
+if TYPE_CHECKING:
+    from eigentilt.subspace.selection import Selection
 
 Derived = TypeVar("Derived")
 
@@ -31,7 +36,18 @@ class Fit:
     data: Standardised
     spectrum: Spectrum
     n_components: int
+    selection: "Selection | None" = None
+    """The rule that chose the number of components, if it would choose again on tampered data."""
+    source: Dataset | None = None
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": {}}
+
+    @property
+    def dataset(self) -> Dataset:
+        """The table with the user's names for it."""
+        return self.source or Dataset(self.data.values, Labels.of(None))
 
     def derived(self, build: Callable[["Fit"], Derived]) -> Derived:
         """What `build` makes of this fit, made once for all the threats and budgets that need it."""
@@ -40,7 +56,7 @@ class Fit:
         return cast(Derived, self._derived[build])
 
     def with_components(self, n_components: int) -> "Fit":
-        return replace(self, n_components=n_components)
+        return replace(self, n_components=n_components, selection=None)
 
     @property
     def spans_everything(self) -> bool:
@@ -67,7 +83,12 @@ class Fit:
     @property
     def gap_error(self) -> float:
         """How far off σ_k − σ_{k+1} may be. It matters at a threshold, where the tilt jumps."""
-        return self.rounding + 2 * Goal.accuracy * (self.gap.kept - self.gap.dropped)
+        return self.rounding + 2 * SpectrumRequest.accuracy * (self.gap.kept - self.gap.dropped)
+
+    @property
+    def explained_variance(self) -> float:
+        """The components' share of the variance."""
+        return min(float((self.spectrum.values[: self.n_components] ** 2).sum()) / self.data.norm**2, 1.0)
 
     def singular_values(self, count: int) -> Array:
         """The leading ones, exactly 0 past the rank that the shape allows."""
@@ -115,10 +136,19 @@ class Fit:
             raise InputError("X was changed in place after it was analysed. Call worst_tilt again.")
 
 
-def fit_pca(values: Matrix, n_components: int, goal: Goal, *, center: bool, scale: bool) -> Fit:
-    """Fit a PCA. The goal's count is cut to the directions that the data has."""
-    goal = replace(goal, count=min(goal.count, max(count_directions(values, center), n_components)))
-    return Fit(*solve(values, goal, center=center, scale=scale), n_components)
+def fit_pca(values: Matrix, n_components: int, request: SpectrumRequest, *, center: bool, scale: bool) -> Fit:
+    """Fit a PCA. The request's count is cut to the directions that the data has."""
+    request = replace(request, count=min(request.count, max(count_directions(values, center), n_components)))
+    return Fit(*solve(values, request, center=center, scale=scale), n_components)
+
+
+def whole_spectrum(values: Matrix, *, center: bool, scale: bool) -> Fit:
+    """A rough fit with every singular value, to choose the number of components from."""
+    check_n_components(1, values, center)
+    fit = fit_pca(values, 1, SpectrumRequest(1, complete=True, rough=True), center=center, scale=scale)
+    if fit.data.norm == 0:
+        raise InputError("Every column is constant, so there are no components to audit.")
+    return fit
 
 
 def count_directions(values: Matrix, center: bool) -> int:
@@ -132,7 +162,10 @@ def check_n_components(n_components: object, values: Matrix, center: bool) -> in
         raise InputError("One row leaves nothing to analyse once it is centred. Samples go in rows.")
     most = n_features if n_features <= n_samples else n_samples - center
     if isinstance(n_components, bool) or not isinstance(n_components, Integral):
-        raise InputError(f"The number of components must be a whole number, not {n_components!r}.")
+        raise InputError(
+            f"The number of components must be a whole number, or a share of the variance between 0 and 1, "
+            f"not {n_components!r}."
+        )
     if not 1 <= int(n_components) <= most:
         raise InputError(
             f"{n_samples} {'centred ' if center else ''}rows and {n_features} columns allow "

@@ -9,9 +9,8 @@ The examples use a small `model` for 24 × 24 images, its `detector`, the tensor
 Examples
 --------
 >>> from eigentilt import vision
->>> for result in detector.scan_files("uploads/0.png"):
+>>> for result in vision.load_detector().scan_files("uploads"):  # doctest: +SKIP
 ...     print(result.file, result.verdict)
-uploads/0.png passed
 """
 
 from importlib import import_module

@@ -1,1 +1,1 @@
-"""The calls of `eigentilt.vision` that read and write files: one for each image command."""
+"""The public calls that take files: one for each command."""

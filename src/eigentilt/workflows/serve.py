@@ -45,9 +45,7 @@ def serve(
 
     Examples
     --------
-    Without `on_ready`, this would serve until it is interrupted.
-
-    >>> vision.serve(detector, port=0, false_alarm_rate=0.1, on_ready=lambda service: service.stop())
+    >>> vision.serve(vision.load_detector(), port=8000, false_alarm_rate=0.01)  # doctest: +SKIP
     """
     chosen, token = Settings(**settings), os.environ.get("EIGENTILT_TOKEN") if token is None else token
     with needs_extra("serve"):

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from eigentilt.errors import InputError
-from eigentilt.io.atomic import require_writable, write_whole
+from eigentilt.io.atomic import require_new, write_whole
 from eigentilt.io.tables.dialect import BLANKS, FORMULA, split_rows
 from eigentilt.io.tables.files import CODECS, ZIP, Format, format_named, opened
 from eigentilt.io.tables.numbers import Decimal, Flags, Notation
@@ -26,8 +26,7 @@ from eigentilt.matrices.passes import ALL
 
 def require_new_table_file(out: str | PathLike[str]) -> None:
     """Refuse, before any work is done, a file that `write_table` would not write."""
-    if (out := Path(out)).exists() or out.is_symlink():
-        raise InputError(f"{out}: it exists, and nothing is overwritten. Name a new file.")
+    require_new(out := Path(out))
     if format_named(out) in (Format.WORKBOOK, Format.NPZ) or out.suffix.lower() in (
         ZIP,
         ".gzip",
@@ -35,7 +34,6 @@ def require_new_table_file(out: str | PathLike[str]) -> None:
         ".feather",
     ):
         raise InputError(f"{out}: only delimited text, Parquet, .npy and .mtx can be written.")
-    require_writable(out)
 
 
 def write_table(
@@ -213,7 +211,7 @@ def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, 
     titles = list(split_rows(above.split("\n")[:-1], separator).values())
     if source.has_header and not above:
         titles = [["" if source.dialect and source.dialect.has_row_names else names[0], *names[1:]]]
-    inert = [pl.select(_inert(pl.lit(pl.Series(row)))).to_series().to_list() for row in titles]
+    inert = [pl.select(inert_text(pl.lit(pl.Series(row)))).to_series().to_list() for row in titles]
     if inert != titles or not above:
         csv.writer(head := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(inert)
         above = head.getvalue()
@@ -221,7 +219,7 @@ def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, 
     file, empty = io.BytesIO(), "NA" if separator == BLANKS else ""
     file.write(above.encode())
     try:
-        cells = cells.with_columns(_inert(pl.col(pl.String)))
+        cells = cells.with_columns(inert_text(pl.col(pl.String)))
         cells.write_csv(file, separator=separator, include_header=False, null_value=empty)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"its columns don't fit in text ({error}). Write Parquet.") from error
@@ -234,7 +232,7 @@ def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, 
     return contents if encoding == "utf-8" else contents.decode().encode(encoding)
 
 
-def _inert(text: pl.Expr) -> pl.Expr:
+def inert_text(text: pl.Expr) -> pl.Expr:
     """With an apostrophe before what a spreadsheet would run. Numbers and bare dashes are safe."""
     is_safe = text.str.contains(r"^\s*[-+]?\p{Sc}?([\d.,'’\s]+([eEdD][-+]?\d+)?)?\s*[%\p{Sc}]?\s*$")
     return pl.when(is_safe).then(text).otherwise(text.str.replace(f"^({FORMULA})", "'$1"))

@@ -5,12 +5,12 @@ import numpy as np
 from eigentilt.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.reduced import ReducedTable
 
 
 class ColumnBound:
     def __init__(self, fit: Fit) -> None:
-        self._pairs, self._vectors = fit.derived(Pairs), fit.derived(Model).vectors
+        self._pairs, self._vectors = fit.derived(Pairs), fit.derived(ReducedTable).vectors
         self._known: dict[bytes, tuple[Array, Array]] = {}
 
     def tilt(self, weights: Array, budget: float) -> float:
@@ -39,8 +39,8 @@ class ColumnBound:
             tops = np.linalg.eigvalsh((part * by_component.T[:, None]) @ part.T)[:, -1]
             return np.asarray(np.maximum(tops, 0))
 
-        # The components past the model have no vectors. Either their part is bounded by its trace, or
-        # their weight is put on all directions alike and taken off the model's own.
+        # The components past the reduced table have no vectors. Either their part is bounded by its trace, or
+        # their weight is put on all directions alike and taken off the reduced table's own.
         last, by_component = outside[-1], np.vstack([np.zeros_like(inside), outside[:-1]])
         traced = largest(loadings, by_component) + last * (weights @ self._pairs.column_squares[:, -1])
         shifted = largest(loadings, by_component - last) + last * (1 + 64 * EPSILON)

@@ -14,7 +14,7 @@ import numpy as np
 from eigentilt.matrices.arrays import EPSILON, Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.reduced import ReducedTable
 
 CELLS = 96
 # In gaps. Each gives a valid bound, and the least is taken.
@@ -40,11 +40,11 @@ class Effect:
 
 class Pairs:
     def __init__(self, fit: Fit) -> None:
-        model, k, (a, b, _) = fit.derived(Model), fit.n_components, fit.gap
-        self._vectors, self._k, self._gap = model.vectors, k, (a - b) * (a + b)
-        # The components past the model are taken as one, and as large as the largest of them.
-        beyond = fit.spectrum.values[model.size : count_directions(fit.data.values, fit.data.center)]
-        self.eigenvalues = np.append(model.values, beyond.max(initial=0)) ** 2
+        reduced, k, (a, b, _) = fit.derived(ReducedTable), fit.n_components, fit.gap
+        self._vectors, self._k, self._gap = reduced.vectors, k, (a - b) * (a + b)
+        # The components past the reduced table are taken as one, and as large as the largest of them.
+        beyond = fit.spectrum.values[reduced.size : count_directions(fit.data.values, fit.data.center)]
+        self.eigenvalues = np.append(reduced.values, beyond.max(initial=0)) ** 2
         self._strays = (
             np.maximum(self.eigenvalues[:k] - a**2, 0),
             np.maximum(b**2 - self.eigenvalues[k:], 0),
@@ -62,7 +62,7 @@ class Pairs:
         return edges
 
     def squares(self, scores: Array, squared_norms: Array | float) -> Array:
-        """Vectors' squared parts along the model's components, and then along all the others."""
+        """Vectors' squared parts along the reduced table's components, and then along all the others."""
         squares = np.empty((len(scores), scores.shape[1] + 1), order="F")
         along = np.square(scores, out=squares[:, :-1]).sum(axis=1)
         squares[:, -1] = np.maximum(squared_norms - along, 0) + 64 * EPSILON * squared_norms

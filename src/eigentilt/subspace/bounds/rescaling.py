@@ -11,7 +11,7 @@ import numpy as np
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.reduced import ReducedTable
 
 GROUPS = 64  # of columns with like loadings, each bounded by its worst
 
@@ -58,7 +58,7 @@ class Factors:
 
 class Rescaling:
     def __init__(self, fit: Fit) -> None:
-        pairs, model, (a, b, _) = fit.derived(Pairs), fit.derived(Model), fit.gap
+        pairs, reduced, (a, b, _) = fit.derived(Pairs), fit.derived(ReducedTable), fit.gap
         squares, eigenvalues = pairs.column_squares, pairs.eigenvalues
         inside, outside = pairs.exposures(squares)
         order = np.argsort(-inside[:, 2] * outside[:, 2])
@@ -85,7 +85,7 @@ class Rescaling:
             for each in (c_p * q + c_q * p, c_p * p + c_q * q)
         )
         self._column_norm, self._dropped = math.sqrt(fit.data.column_squares.max()), b
-        self._values, self._loadings = model.values[: model.k], np.abs(model.subspace).max(axis=1)
+        self._values, self._loadings = reduced.values[: reduced.k], np.abs(reduced.subspace).max(axis=1)
 
     def moves(self, factors: Factors) -> tuple[Array, Array]:
         """|Fp| and |Fq|"""

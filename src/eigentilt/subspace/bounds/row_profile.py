@@ -7,10 +7,10 @@ import numpy as np
 
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.passes import Block, added, is_large, largest, over_rows
+from eigentilt.subspace.bounds.histograms import Histograms
 from eigentilt.subspace.bounds.pairs import SHIFTS, Pairs
-from eigentilt.subspace.bounds.tallies import Tallies
 from eigentilt.subspace.fit import Fit
-from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.reduced import ReducedTable
 
 MOST_RANKED, MOST_SAMPLED = 2**18, 2**17  # rows of a large table
 INSIDE, OUTSIDE = range(len(SHIFTS)), range(len(SHIFTS), 2 * len(SHIFTS))
@@ -25,19 +25,21 @@ class _Found(NamedTuple):
 
 class RowProfile:
     def __init__(self, fit: Fit) -> None:
-        data, pairs, model = fit.data, fit.derived(Pairs), fit.derived(Model)
-        vectors, constant, n_samples = model.vectors, data.moments.std == 0, data.n_samples
+        data, pairs, reduced = fit.data, fit.derived(Pairs), fit.derived(ReducedTable)
+        vectors, constant, n_samples = reduced.vectors, data.moments.std == 0, data.n_samples
         ranked = MOST_RANKED if is_large(data.values) else n_samples
         step = math.ceil(n_samples / MOST_SAMPLED) if is_large(data.values) else 1
 
         # No row has more than the whole table, nor a squared standard score above n.
         totals = [
-            *np.hstack(pairs.exposures(pairs.squares(model.values[None], data.norm**2)))[0],
+            *np.hstack(pairs.exposures(pairs.squares(reduced.values[None], data.norm**2)))[0],
             data.norm**2,
         ]
         totals += [n_samples * data.n_features**power for power in (0, 1, 0.5, 0)] * data.scale
         own = [(at, at) for at in range(len(totals))]
-        tallies = Tallies(4 * np.array(totals), own + [(p, q) for p in INSIDE for q in OUTSIDE], n_samples)
+        histograms = Histograms(
+            4 * np.array(totals), own + [(p, q) for p in INSIDE for q in OUTSIDE], n_samples
+        )
 
         def measure(block: Block, start: int) -> _Found:
             rows = data.seen(block)
@@ -58,7 +60,9 @@ class RowProfile:
             influence = np.sqrt(inside[:, 2] * outside[:, 2]) / np.maximum(1 - inside[:, 3], 1e-3)
             influences = np.stack([influence, np.arange(start, start + len(rows))])
             return _Found(
-                tallies.counted(np.vstack(parts)), [influences], [squared_norms[-start % step :: step].copy()]
+                histograms.counted(np.vstack(parts)),
+                [influences],
+                [squared_norms[-start % step :: step].copy()],
             )
 
         def merge(first: _Found, second: _Found) -> _Found:
@@ -71,7 +75,7 @@ class RowProfile:
 
         found = over_rows(data.values, measure, merge, 8)
         self._influences, self.n_ranked = np.hstack(found.influences), min(ranked, n_samples)
-        self._sums, self._n_own = tallies.sums_of_largest(found.counts), len(own)
+        self._sums, self._n_own = histograms.sums_of_largest(found.counts), len(own)
         self.typical_norm = math.sqrt(np.median(np.hstack(found.squared_norms)) or data.norm**2 / n_samples)
         """The median row's, or the root mean square where that is 0."""
 

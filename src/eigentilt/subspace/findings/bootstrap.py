@@ -39,7 +39,7 @@ class Bootstrap:
         """In rows."""
         if segments := self._segments:
             return segments.length * _block_length(segments.scores(_leading(self._fit)))
-        return _block_length_in_rows(self._fit)
+        return block_length_in_rows(self._fit)
 
     def samples(self, fit: Fit, n_samples: int) -> Iterator[Sample]:
         """Of `fit`'s rows, which are the table's in any coordinates."""
@@ -50,7 +50,7 @@ class Bootstrap:
                 samples = list(found)
             yield from samples
         elif self.resamples:
-            length = _block_length_in_rows(self._fit) if segments else self.block_length
+            length = block_length_in_rows(self._fit) if segments else self.block_length
             for positions in self._drawn(fit.data.n_samples, n_samples, length):
                 yield Sample.of(refit(fit, Chosen(fit.data.values, positions)))
 
@@ -65,7 +65,7 @@ def _leading(fit: Fit) -> Array:
     return fit.feature_vectors(min(fit.n_components + 1, count_directions(fit.data.values, fit.data.center)))
 
 
-def _block_length_in_rows(fit: Fit) -> int:
+def block_length_in_rows(fit: Fit) -> int:
     data, vectors = fit.data, _leading(fit)
     if not is_large(data.values) or (step := data.n_samples // MOST_SCORES) < 2:
         return _block_length(data.scores(vectors))

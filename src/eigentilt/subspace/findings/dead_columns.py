@@ -10,7 +10,7 @@ from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.blocks import join_blocks, spans
 from eigentilt.matrices.passes import is_very_wide, join_over_rows
 from eigentilt.subspace.fit import Fit, count_directions
-from eigentilt.subspace.searches.model import Model
+from eigentilt.subspace.reduced import ReducedTable
 
 MOST_CELLS = 2**22  # columns × k × components
 BISECTIONS = 38
@@ -41,7 +41,7 @@ def _loadings(fit: Fit, rank: int, columns: Positions) -> Array:
     """Of these columns on every component."""
     data, (values, vectors) = fit.data, fit.spectrum
     if not is_very_wide(data.values):
-        return fit.derived(Model.whole).vectors[:, columns].T
+        return fit.derived(ReducedTable.whole).vectors[:, columns].T
     cells = join_over_rows(data.values, lambda block, _: data.seen(block)[:, columns].T)
     resolved = values[:rank] > 1e-7 * values[0]  # the others count among the directions without variance
     return np.asarray(cells @ vectors[:rank].T * resolved / np.where(resolved, values[:rank], 1))

@@ -10,8 +10,8 @@ from eigentilt.matrices.passes import Block, is_large, is_very_wide, join_over_r
 from eigentilt.subspace.attack import in_the_span_of_its_rows
 from eigentilt.subspace.bounds.row_profile import RowProfile
 from eigentilt.subspace.fit import Fit
+from eigentilt.subspace.reduced import ReducedTable, TiltGradient
 from eigentilt.subspace.searches.deletions import deletion
-from eigentilt.subspace.searches.model import Model, Slope
 
 LEAST_POOL = 1024  # rows that the search chooses among
 POOL_CELLS = 2**18  # on a large table; beyond that, a sample stands for the pool
@@ -23,17 +23,24 @@ MOST_ROWS_TO_SWAP = 64  # among more, one row matters too little
 
 
 def worst_rows(fit: Fit, count: int) -> Positions:
-    """Take the rows that the slope ranks first, refit, and rank again; then try single swaps."""
+    """Take the rows that the gradient ranks first, refit, and rank again; then try single swaps."""
     search = _Search(fit, count)
     found, wanted, count = search.singles(), count, max(count // search.copies, 1)
     if count > 1:
-        starts = fit.derived(Model).aims() + [search.slope(rows) for rows in found[:SINGLES_FOLLOWED]]
-        found = [search.followed(slope, count, 1) for slope in starts]
+        starts = fit.derived(ReducedTable).starting_gradients() + [
+            search.gradient(rows) for rows in found[:SINGLES_FOLLOWED]
+        ]
+        found = [search.followed(gradient, count, 1) for gradient in starts]
+        # A few rows may be all that holds a component up, and no gradient shows that.
+        shares = (fit.components @ search.rows.T / fit.spectrum.values[: fit.n_components, None]) ** 2
+        holding = np.argsort(-shares)[:, :count]
+        is_held = np.take_along_axis(shares, holding, axis=1).sum(axis=1) > 0.5
+        found += [tuple(sorted(rows.tolist())) for rows in holding[is_held][:SINGLES_FOLLOWED]]
         found.sort(key=search.score, reverse=True)
         found = [
             rows
             for begun in found[:3]
-            for rows in (begun, search.followed(search.slope(begun), count, ROUNDS))
+            for rows in (begun, search.followed(search.gradient(begun), count, ROUNDS))
         ]
     best = max(found, key=search.score)
     if search.copies > 1:
@@ -49,15 +56,15 @@ def worst_single_rows(fit: Fit, count: int) -> list[tuple[int, float]]:
         if is_very_wide(fit.data.values):
             tilt = deletion(fit, search.pool[[row]])[0].achieved
         else:
-            whole = fit.derived(Model.whole)
-            tilt = whole.slope(*whole.without(fit.data.rows(search.pool[[row]]))).tilt
+            whole = fit.derived(ReducedTable.whole)
+            tilt = whole.gradient(*whole.without(fit.data.rows(search.pool[[row]]))).tilt
         tilts[int(search.pool[row])] = tilt
     return sorted(tilts.items(), key=lambda item: -item[1])
 
 
 class _Search:
     def __init__(self, fit: Fit, count: int) -> None:
-        self._model = fit.derived(Model)
+        self._reduced = fit.derived(ReducedTable)
         data, profile = fit.data, fit.derived(RowProfile)
         least = min(LEAST_POOL, max(WIDE_POOL_CELLS // data.n_features, 2 * SINGLE_ROWS))
         size = min(max(least, 6 * count), data.n_samples)
@@ -72,44 +79,48 @@ class _Search:
             self.pool = np.random.default_rng(0).choice(size, size // self.copies, replace=False)
         self.rows = data.rows(self.pool)
         self._centred = self.rows - fit.data.offset
-        self._slopes: dict[tuple[int, ...], Slope] = {}
+        self._gradients: dict[tuple[int, ...], TiltGradient] = {}
         self._count = count if self.copies == 1 else math.inf
 
-    def slope(self, rows: tuple[int, ...]) -> Slope:
-        if rows not in self._slopes:
-            self._slopes[rows] = self._model.slope(*self._model.without(self.rows[list(rows)], self.copies))
-        return self._slopes[rows]
+    def gradient(self, rows: tuple[int, ...]) -> TiltGradient:
+        if rows not in self._gradients:
+            self._gradients[rows] = self._reduced.gradient(
+                *self._reduced.without(self.rows[list(rows)], self.copies)
+            )
+        return self._gradients[rows]
 
     def score(self, rows: tuple[int, ...]) -> float:
-        return self.slope(rows).score
+        return self.gradient(rows).score
 
     def singles(self) -> list[tuple[int, ...]]:
         tried = SINGLE_ROWS if self._count <= MOST_ROWS_TO_SWAP else SINGLES_FOLLOWED
         return sorted(((row,) for row in range(min(tried, len(self.pool)))), key=self.score, reverse=True)
 
-    def _ranked(self, slope: Slope) -> list[int]:
-        ranked: list[int] = np.argsort(slope.by_presence(self.rows, self._centred)).tolist()
+    def _ranked(self, gradient: TiltGradient) -> list[int]:
+        ranked: list[int] = np.argsort(gradient.by_presence(self.rows, self._centred)).tolist()
         return ranked
 
-    def followed(self, slope: Slope, count: int, rounds: int) -> tuple[int, ...]:
+    def followed(self, gradient: TiltGradient, count: int, rounds: int) -> tuple[int, ...]:
         tried = []
         for _ in range(rounds):
-            tried.append(tuple(sorted(self._ranked(slope)[:count])))
-            if (slope := self.slope(tried[-1])).score <= 1.002 * max(map(self.score, tried[:-1]), default=-2):
+            tried.append(tuple(sorted(self._ranked(gradient)[:count])))
+            if (gradient := self.gradient(tried[-1])).score <= 1.002 * max(
+                map(self.score, tried[:-1]), default=-2
+            ):
                 break
         return max(tried, key=self.score)
 
     def in_the_table(self, rows: tuple[int, ...], count: int) -> Positions:
-        """Up to `count` rows of the whole table, ranked by the slope at these of the pool."""
-        data, slope = self._model.data, self.slope(rows)
-        gains = np.sort(slope.by_presence(self.rows, self._centred))
+        """Up to `count` rows of the whole table, ranked by the gradient at these of the pool."""
+        data, gradient = self._reduced.data, self.gradient(rows)
+        gains = np.sort(gradient.by_presence(self.rows, self._centred))
         limit = gains[min(int(len(rows) + 5 * len(rows) ** 0.5 + 5), len(gains) - 1)]
-        both = np.vstack([slope.left, slope.right])
+        both = np.vstack([gradient.left, gradient.right])
 
         def candidates(block: Block, start: int) -> Array:
             gains = np.einsum("ij,ij->j", *np.split(data.scores_of(block, both), 2))
-            if slope.by_spread.any():
-                gains += (data.seen(block) - data.offset) ** 2 @ slope.by_spread
+            if gradient.by_spread.any():
+                gains += (data.seen(block) - data.offset) ** 2 @ gradient.by_spread
             found = np.flatnonzero(gains < limit)
             return np.stack([-gains[found], start + found])
 
@@ -117,7 +128,7 @@ class _Search:
 
     def swapped(self, rows: tuple[int, ...]) -> tuple[int, ...]:
         for _ in range(ROUNDS):
-            ranked, chosen = self._ranked(self.slope(rows)), set(rows)
+            ranked, chosen = self._ranked(self.gradient(rows)), set(rows)
             weakest = [row for row in ranked if row in chosen][-SWAPPED_OUT:]
             others = [row for row in ranked if row not in chosen][:SWAPPED_IN]
             swaps = (tuple(sorted(chosen - {old} | {new})) for old, new in product(weakest, others))

@@ -11,9 +11,9 @@ from eigentilt.matrices.arrays import Matrix
 from eigentilt.matrices.blocks import CELLS_PER_BLOCK, cores_for_blocks
 from eigentilt.matrices.moments import column_moments
 from eigentilt.matrices.standardised import Standardised
-from eigentilt.subspace.solvers.goal import Goal, Spectrum
 from eigentilt.subspace.solvers.gram import eigenpairs, solve_gram
 from eigentilt.subspace.solvers.krylov import block_width, solve_krylov
+from eigentilt.subspace.solvers.spectrum import Spectrum, SpectrumRequest
 
 # Lengths of the short side, from timings on two cores.
 FLOAT32_FROM = 500
@@ -21,13 +21,15 @@ KRYLOV_FROM = 1600
 MOST_TO_DECOMPOSE = 10_000  # a Gram matrix of 0.8 GB, and several times that to work in
 
 
-def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Standardised, Spectrum]:
+def solve(
+    values: Matrix, request: SpectrumRequest, *, center: bool, scale: bool
+) -> tuple[Standardised, Spectrum]:
     short_side = min(values.shape)
-    blocks = 0 if goal.complete else short_side / block_width(goal)
+    blocks = 0 if request.complete else short_side / block_width(request)
     shortcut = None
     if short_side >= KRYLOV_FROM and blocks >= 16:
         shortcut = _from_random_start
-    elif short_side >= FLOAT32_FROM and blocks >= 40 and not goal.vectors:
+    elif short_side >= FLOAT32_FROM and blocks >= 40 and not request.vectors:
         shortcut = _from_float32_gram
     if not shortcut:
         _require_decomposable(values)
@@ -38,10 +40,10 @@ def solve(values: Matrix, goal: Goal, *, center: bool, scale: bool) -> tuple[Sta
         spectrum = None
         if shortcut:
             with cores_for_blocks():
-                spectrum = shortcut(data, goal)
+                spectrum = shortcut(data, request)
         if not spectrum:
             _require_decomposable(values)
-        return data, spectrum or solve_gram(data, goal)
+        return data, spectrum or solve_gram(data, request)
 
 
 def cores_for(values: Matrix) -> AbstractContextManager[object]:
@@ -58,21 +60,21 @@ def _require_decomposable(values: Matrix) -> None:
         )
 
 
-def _from_random_start(data: Standardised, goal: Goal) -> Spectrum | None:
-    return solve_krylov(data.to_long, data.to_short, (data.long_side, data.short_side), goal)
+def _from_random_start(data: Standardised, request: SpectrumRequest) -> Spectrum | None:
+    return solve_krylov(data.to_long, data.to_short, (data.long_side, data.short_side), request)
 
 
-def _from_float32_gram(data: Standardised, goal: Goal) -> Spectrum | None:
+def _from_float32_gram(data: Standardised, request: SpectrumRequest) -> Spectrum | None:
     """A float32 Gram matrix costs half, and one float64 step from its eigenvectors restores the digits."""
     if not (1e-12 < data.norm < 1e12 and np.abs(np.log10(data.unit)).max() < 24):  # float32's range
         return None
     gram = data.gram(dtype=np.float32)
-    tighter = replace(goal, accuracy=goal.accuracy / 100)
+    tighter = replace(request, accuracy=request.accuracy / 100)
     found = solve_krylov(lambda rows: rows @ gram, lambda rows: rows @ gram, gram.shape, tighter)
     eigenvalues, vectors = found or eigenpairs(gram)
     # Where float32 can't tell the wanted values from the spare ones, it may lead to the wrong subspace.
-    width = block_width(goal)
-    resolved = eigenvalues[goal.count - 1] - eigenvalues[width - 1] >= 1e-5 * eigenvalues[0]
+    width = block_width(request)
+    resolved = eigenvalues[request.count - 1] - eigenvalues[width - 1] >= 1e-5 * eigenvalues[0]
     start = vectors[:width] if resolved else None
     shape = (data.long_side, data.short_side)
-    return solve_krylov(data.to_long, data.to_short, shape, goal, start, most_steps=4)
+    return solve_krylov(data.to_long, data.to_short, shape, request, start, most_steps=4)

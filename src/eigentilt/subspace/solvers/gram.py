@@ -4,18 +4,18 @@ import numpy as np
 
 from eigentilt.matrices.arrays import EPSILON, Array
 from eigentilt.matrices.standardised import Standardised
-from eigentilt.subspace.solvers.goal import Goal, Spectrum
+from eigentilt.subspace.solvers.spectrum import Spectrum, SpectrumRequest
 
 
-def solve_gram(data: Standardised, goal: Goal) -> Spectrum:
+def solve_gram(data: Standardised, request: SpectrumRequest) -> Spectrum:
     gram, cancelled = _gram(data)
     eigenvalues, vectors = eigenpairs(gram)
     values = np.sqrt(eigenvalues)
 
     noise = 4 * EPSILON * (values[0] ** 2 + cancelled)
-    allowed_in_squares = 2 * values[: goal.count] * goal.allowed_errors(values)
-    if not goal.rough and noise > allowed_in_squares.min():
-        width = _width_to_polish(values, goal, noise, allowed_in_squares)
+    allowed_in_squares = 2 * values[: request.count] * request.allowed_errors(values)
+    if not request.rough and noise > allowed_in_squares.min():
+        width = _width_to_polish(values, request, noise, allowed_in_squares)
         values[:width], vectors[:width] = _polish(data, vectors[:width])
     return Spectrum(values, vectors)
 
@@ -37,17 +37,19 @@ def _gram(data: Standardised) -> tuple[Array, float]:
     return gram, float((moments.cancelled / data.unit**2).sum())
 
 
-def _width_to_polish(values: Array, goal: Goal, noise: float, allowed_in_squares: Array) -> int:
+def _width_to_polish(values: Array, request: SpectrumRequest, noise: float, allowed_in_squares: Array) -> int:
     """How many of the Gram matrix's eigenvectors it takes to span the wanted ones well enough.
 
     Eigenvector i leaks into those from j on by noise / (λ_i − λ_j), which costs λ_i that times noise.
     """
-    for width in range(goal.count, len(values)):
-        distances = values[: goal.count] ** 2 - values[width] ** 2
+    for width in range(request.count, len(values)):
+        distances = values[: request.count] ** 2 - values[width] ** 2
         if distances[-1] <= noise:
             continue
         leaks = noise / distances
-        if (leaks * noise <= allowed_in_squares).all() and (not goal.vectors or leaks[-1] <= goal.accuracy):
+        if (leaks * noise <= allowed_in_squares).all() and (
+            not request.vectors or leaks[-1] <= request.accuracy
+        ):
             return width
     return len(values)
 

@@ -1,6 +1,6 @@
 """The leading spectrum from products with the matrix: block Golub–Kahan with thick restarts.
 
-It never squares the matrix, so small singular values keep their digits. A block as wide as the goal
+It never squares the matrix, so small singular values keep their digits. A block as wide as the request
 finds every copy of a repeated value, which a single vector would miss.
 """
 
@@ -9,22 +9,22 @@ from collections.abc import Callable
 import numpy as np
 
 from eigentilt.matrices.arrays import Array
-from eigentilt.subspace.solvers.goal import Goal, Spectrum, rounding_error
+from eigentilt.subspace.solvers.spectrum import Spectrum, SpectrumRequest, rounding_error
 
 Product = Callable[[Array], Array]
 MOST_BLOCKS = 8
 
 
-def block_width(goal: Goal) -> int:
+def block_width(request: SpectrumRequest) -> int:
     """At least one spare vector, rounded up to a width that BLAS kernels like."""
-    return 4 * (goal.count // 4 + 1)
+    return 4 * (request.count // 4 + 1)
 
 
 def solve_krylov(
     to_long: Product,
     to_short: Product,
     shape: tuple[int, int],
-    goal: Goal,
+    request: SpectrumRequest,
     start: Array | None = None,
     most_steps: int | None = None,
 ) -> Spectrum | None:
@@ -33,7 +33,7 @@ def solve_krylov(
     By default it gives up once the Gram matrix would have been cheaper.
     """
     long_side, short_side = shape
-    width = block_width(goal)
+    width = block_width(request)
     capacity = min(MOST_BLOCKS * width, short_side // 4)  # at most a quarter of the matrix's own memory
     random = np.random.default_rng(0)
     left = np.empty((capacity, long_side))
@@ -51,7 +51,7 @@ def solve_krylov(
         left_mix, values, right_mix = np.linalg.svd(images[:size] @ right[:size].T)
         vectors = right_mix[:width] @ right[:size]
         block = left_mix.T[:width] @ images[:size] - values[:width, None] * vectors
-        if _converged(values, np.linalg.norm(block, axis=1), goal, long_side):
+        if _converged(values, np.linalg.norm(block, axis=1), request, long_side):
             return Spectrum(values[:width], vectors)
 
         if size + width > capacity:
@@ -62,14 +62,14 @@ def solve_krylov(
     return None
 
 
-def _converged(values: Array, residuals: Array, goal: Goal, length: int) -> bool:
+def _converged(values: Array, residuals: Array, request: SpectrumRequest, length: int) -> bool:
     """A value is within its residual r of the truth, and within r² / gap where there is a gap."""
-    gaps = values[: goal.count] - (values[len(residuals) - 1] + residuals[-1])
-    errors = residuals = residuals[: goal.count]
-    if not goal.vectors:
+    gaps = values[: request.count] - (values[len(residuals) - 1] + residuals[-1])
+    errors = residuals = residuals[: request.count]
+    if not request.vectors:
         errors = residuals * np.divide(residuals, gaps, out=np.ones_like(gaps), where=gaps > residuals)
     only_rounding = residuals <= rounding_error(values[0], length)
-    return bool((only_rounding | (errors <= goal.allowed_errors(values))).all())
+    return bool((only_rounding | (errors <= request.allowed_errors(values))).all())
 
 
 def _extension(basis: Array, block: Array, random: np.random.Generator) -> Array:

@@ -13,9 +13,23 @@ from eigentilt.subspace.threats.value_change import ValueChange
 class AnyRank(ValueChange):
     """Every cell may change.
 
-    θ = ½ asin(2η √(a² + b² − η²) / (a² − b²)), and 90° from η = (a − b)/√2.
+    With a = σ_k, b = σ_{k+1} and the budget η, the tilt is ½ asin(2η √(a² + b² − η²) / (a² − b²)), and
+    90° from η = (a − b)/√2.
+
+    Parameters
+    ----------
+    budget
+        The largest Frobenius norm of the change, in the units that the PCA sees.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> X = [[3, 0], [-3, 0], [0, 1], [0, -1]]
+    >>> round(et.worst_tilt(X, 1, et.AnyRank(budget=1.0)).bound, 2)
+    0.29
     """
 
+    title = "Any change"
     is_rank_one = False
     swap = (-math.sqrt(0.5), math.sqrt(0.5))
 

@@ -1,15 +1,20 @@
 """Rows that go missing."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from eigentilt.errors import InputError
+from eigentilt.formatting import counted
+from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import NO_ATTACK, Attack
+from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
 from eigentilt.subspace.bounds.row_profile import RowProfile
+from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.searches.deletion_search import worst_rows
 from eigentilt.subspace.searches.deletions import EveryDeletion, Worst, deletion
@@ -18,14 +23,52 @@ from eigentilt.subspace.threats.threat import Threat
 
 @dataclass(frozen=True)
 class DeleteRows(Threat):
-    """Up to `count` rows of the adversary's choice are removed."""
+    """Rows of the adversary's choice are removed.
 
-    count: int
+    Parameters
+    ----------
+    count
+        The most rows, or between 0 and 1 their share of the table's, rounded up.
 
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> X = [[3, 0], [-3, 0], [0, 1], [0, -1]]
+    >>> round(et.worst_tilt(X, 1, et.DeleteRows(count=1)).bound, 2)
+    0.0
+    """
+
+    count: int | float
+
+    title = "Deleted rows"
     size_name = "count"
 
     def __post_init__(self) -> None:
-        self._require_whole("count")
+        self._require_count()
+
+    def described(self, dataset: Dataset) -> str:
+        return f"up to {counted(int(self.count), 'deleted row')}"
+
+    def resolved(self, dataset: Dataset) -> Self:
+        return self._with_whole_count(dataset)
+
+    def largest_size(self, fit: Fit) -> float:
+        return fit.data.n_samples
+
+    def slack(self, fit: Fit) -> float:
+        return 8 if fit.data.scale else 3
+
+    def variance_shares(self, fit: Fit, shares: Array) -> tuple[Array, Array]:
+        data, count = fit.data, int(self.count)
+        if count > self.spare_rows(fit) or not fit.determined or fit.spans_everything:
+            return super().variance_shares(fit, shares)
+        *_, squares, excess = fit.derived(RowProfile).worst_sums(count)
+        with_mean_shift = data.n_samples / (data.n_samples - count)
+        low, high = variance_shares.after_removing(fit, shares, float(squares) * with_mean_shift)
+        if not data.scale:
+            return low, high
+        left = 1 - (excess[0] + excess[-1]) * with_mean_shift / data.n_samples  # of any column's variance
+        return variance_shares.after_rescaling(low, high, 1 / left if left > 0 else np.inf)
 
     def check(self, fit: Fit) -> None:
         if self.count > fit.data.n_samples:
@@ -38,7 +81,7 @@ class DeleteRows(Threat):
 
     def may_reach(self, fit: Fit, tilt: float) -> bool:
         """The formula often settles it before every choice of rows is tried."""
-        if not (self.count and fit.determined) or fit.spans_everything:
+        if not (self.count and fit.determined) or fit.spans_everything or fit.selection:
             return super().may_reach(fit, tilt)
         return self._formula(fit) >= tilt and (not (exact := self._exact(fit)) or exact.bound >= tilt)
 
@@ -46,10 +89,12 @@ class DeleteRows(Threat):
         return exact.bound if (exact := self._exact(fit)) else self._formula(fit)
 
     def _exact(self, fit: Fit) -> Worst | None:
-        return fit.derived(EveryDeletion).worst(self.count) if self.count <= self.spare_rows(fit) else None
+        return (
+            fit.derived(EveryDeletion).worst(int(self.count)) if self.count <= self.spare_rows(fit) else None
+        )
 
     def _formula(self, fit: Fit) -> float:
-        data, pairs, count = fit.data, fit.derived(Pairs), self.count
+        data, pairs, count = fit.data, fit.derived(Pairs), int(self.count)
         if count > self.spare_rows(fit):
             return RIGHT_ANGLE
         inside, outside, products, squares, excess = fit.derived(RowProfile).worst_sums(count)
@@ -77,7 +122,7 @@ class DeleteRows(Threat):
         return pairs.tilt(*(effect + rescaled for effect in effects))
 
     def _attack(self, fit: Fit) -> Attack:
-        count = min(self.count, self.spare_rows(fit))
+        count = min(int(self.count), self.spare_rows(fit))
         if count < 1 or not fit.determined:
             return NO_ATTACK
         exact = fit.derived(EveryDeletion).worst(count)

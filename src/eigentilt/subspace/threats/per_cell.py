@@ -11,9 +11,11 @@ from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.column_bound import ColumnBound
 from eigentilt.subspace.bounds.pairs import Pairs
 from eigentilt.subspace.bounds.scaler import columns_after_scaler
+from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.searches.cell_search import search_cells
 from eigentilt.subspace.threats.any_rank import AnyRank
@@ -22,10 +24,24 @@ from eigentilt.subspace.threats.threat import Threat
 
 @dataclass(frozen=True)
 class PerCell(Threat):
-    """Every cell may be off by `tolerance`: one number, or one for each column, in the input's own units."""
+    """Every cell may be off by a tolerance, as an instrument's readings are.
+
+    Parameters
+    ----------
+    tolerance
+        One number, or one for each column, in the table's own units.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> X = [[3, 0], [-3, 0], [0, 1], [0, -1]]
+    >>> round(et.worst_tilt(X, 1, et.PerCell(tolerance=0.1)).bound, 2)
+    0.08
+    """
 
     tolerance: float | Sequence[float]
 
+    title = "Every cell within a tolerance"
     size_name = "tolerance"
 
     def __post_init__(self) -> None:
@@ -45,11 +61,36 @@ class PerCell(Threat):
         shape = np.divide(self.tolerance, self.size) if self.size else np.ones(np.shape(self.tolerance))
         return replace(self, tolerance=(shape * size).tolist())
 
-    def check(self, fit: Fit) -> None:
-        if np.shape(self.tolerance) not in ((), (fit.data.n_features,)):
-            raise InputError(
-                f"There are {np.size(self.tolerance)} tolerances for {fit.data.n_features} columns."
-            )
+    def described(self, dataset: Dataset) -> str:
+        of_steps = ", after the fixed steps" if dataset.steps else ""
+        most = "" if isinstance(self.tolerance, float) else "up to "
+        return f"errors of {most}{self.size:.4g} in every cell{of_steps}"
+
+    def resolved(self, dataset: Dataset) -> Self:
+        self._require_columns(dataset.values.shape[1])
+        if not dataset.steps:
+            return self
+        return replace(
+            self, tolerance=(self.tolerance * np.abs(dataset.steps.required_gain("a tolerance"))).tolist()
+        )
+
+    def largest_size(self, fit: Fit) -> float:
+        return super().largest_size(fit) * float(fit.data.unit.max())
+
+    def axis(self, fit: Fit) -> tuple[float, str]:
+        """For tolerances in proportion to the columns' standard deviations, as an audit's are."""
+        return 100 / float(fit.data.moments.std.max()), "% of each column's SD"
+
+    def variance_shares(self, fit: Fit, shares: Array) -> tuple[Array, Array]:
+        return variance_shares.after_edits(fit, shares, float(np.linalg.norm(self._column_norms(fit))))
+
+    def _column_norms(self, fit: Fit) -> Array:
+        data = fit.data
+        return columns_after_scaler(data, self._tolerances(fit) / data.unit * math.sqrt(data.n_samples))
+
+    def _require_columns(self, count: int) -> None:
+        if np.shape(self.tolerance) not in ((), (count,)):
+            raise InputError(f"There are {np.size(self.tolerance)} tolerances for {count} columns.")
 
     def _tolerances(self, fit: Fit) -> Array:
         return np.broadcast_to(self.tolerance, fit.data.n_features)
@@ -57,7 +98,7 @@ class PerCell(Threat):
     def _bound(self, fit: Fit) -> float:
         data, pairs = fit.data, fit.derived(Pairs)
         shares = self._tolerances(fit) / data.unit
-        norms = columns_after_scaler(data, shares * math.sqrt(data.n_samples))
+        norms = self._column_norms(fit)
         if (total := float(np.linalg.norm(norms))) == math.inf:
             return RIGHT_ANGLE
         bounds, used = [AnyRank.exact_tilt(fit, total)], shares > 0

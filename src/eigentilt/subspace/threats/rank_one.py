@@ -10,11 +10,25 @@ from eigentilt.subspace.threats.value_change import ValueChange
 
 @dataclass(frozen=True)
 class RankOne(ValueChange):
-    """One pattern, added to every row with a weight of its own.
+    """One pattern is added to every row, with a weight of its own.
 
-    θ = ½ [asin(η/(a+b)) + asin(η/(a−b))], and 90° from η = a − b. The paper's asin(η/a) is b = 0.
+    With a = σ_k, b = σ_{k+1} and the budget η, the tilt is ½ [asin(η/(a+b)) + asin(η/(a−b))], and 90° from
+    η = a − b. The paper's asin(η/a) is the case b = 0.
+
+    Parameters
+    ----------
+    budget
+        The largest Frobenius norm of the change, in the units that the PCA sees.
+
+    Examples
+    --------
+    >>> import eigentilt as et
+    >>> X = [[3, 0], [-3, 0], [0, 1], [0, -1]]
+    >>> round(et.worst_tilt(X, 1, et.RankOne(budget=1.0)).bound, 2)
+    0.27
     """
 
+    title = "A change of rank one"
     is_rank_one = True
     swap = (0.0, 1.0)
 

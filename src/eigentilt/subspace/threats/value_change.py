@@ -13,6 +13,9 @@ import numpy as np
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
 from eigentilt.subspace.attack import AlongSamples, Attack
+from eigentilt.subspace.bounds import variance_shares
+from eigentilt.subspace.bounds.scaler import budget_after_scaler
+from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.fit import Fit, Gap
 from eigentilt.subspace.searches.value_search import search_values
 from eigentilt.subspace.threats.threat import Threat
@@ -21,7 +24,6 @@ from eigentilt.subspace.threats.threat import Threat
 @dataclass(frozen=True)
 class ValueChange(Threat):
     budget: float
-    """The largest Frobenius norm of the change, in the units that the PCA sees."""
 
     has_formula = True
     is_rank_one: ClassVar[bool]
@@ -30,6 +32,12 @@ class ValueChange(Threat):
 
     def __post_init__(self) -> None:
         self._require_amount("budget")
+
+    def described(self, dataset: Dataset) -> str:
+        return f"a change of norm {self.budget:.4g}{' and rank one' if self.is_rank_one else ''}"
+
+    def variance_shares(self, fit: Fit, shares: Array) -> tuple[Array, Array]:
+        return variance_shares.after_edits(fit, shares, budget_after_scaler(fit.data, self.budget))
 
     @staticmethod
     @abstractmethod

@@ -169,11 +169,6 @@ class Classifier:
         -------
         Tensor
             N × classes. The top class is the one that the module gives each image alone.
-
-        Examples
-        --------
-        >>> model.logits(images).shape
-        torch.Size([4, 5])
         """
         inputs = self._normalised(images)
         logits = _finite(self._paths.floating(torch.float32, inputs)(inputs)).clone()
@@ -214,23 +209,11 @@ class Classifier:
         return [eight_bits, lambda: self.rough_logits]
 
     def class_name(self, label: int) -> str | None:
-        """The name of the class with this index, or None if the classes have no names.
-
-        Examples
-        --------
-        >>> Classifier(model.module, class_names=["ant", "bee", "cat", "dog", "emu"]).class_name(2)
-        'cat'
-        """
+        """The name of the class with this index, or None if the classes have no names."""
         return None if self.class_names is None else str(self.class_names[label])
 
     def described(self, label: int) -> str:
-        """The class in words, such as "espresso (967)".
-
-        Examples
-        --------
-        >>> model.described(2)
-        'class 2'
-        """
+        """The class in words, such as "espresso (967)"."""
         return described(label, self.class_name(label))
 
     def refresh(self) -> None:

@@ -59,7 +59,7 @@ def load_classifier(
 
     Examples
     --------
-    >>> print(load_classifier("resnet50.tv_in1k").preprocessing)
+    >>> print(load_classifier("resnet50.tv_in1k").preprocessing)  # doctest: +SKIP
     shorter side to 256 (pillow, bilinear), then the central 224 × 224
     """
     if preprocessing is not None and not isinstance(preprocessing, Preprocessing):

@@ -13,7 +13,7 @@ Objective = Callable[[Array], tuple[float, Array]]
 """A change's score, and the gradient there."""
 
 
-def climb(
+def ascend(
     objective: Objective,
     starts: Iterable[Array],
     budget: float,
@@ -25,7 +25,7 @@ def climb(
         change = allowed(change)
         return change * (budget / float(np.linalg.norm(change) or 1))
 
-    def ascend(start: Array, steps: int) -> tuple[float, Array]:
+    def ascend_from(start: Array, steps: int) -> tuple[float, Array]:
         change, step = feasible(start), 1.0
         score, gradient = objective(change)
         for _ in range(steps):
@@ -43,5 +43,7 @@ def climb(
                 break
         return score, change
 
-    begun = sorted((ascend(start, STEPS_TO_CHOOSE) for start in starts), key=lambda found: -found[0])
-    return max((ascend(change, MOST_STEPS) for _, change in begun[:STARTS_KEPT]), key=lambda found: found[0])
+    begun = sorted((ascend_from(start, STEPS_TO_CHOOSE) for start in starts), key=lambda found: -found[0])
+    return max(
+        (ascend_from(change, MOST_STEPS) for _, change in begun[:STARTS_KEPT]), key=lambda found: found[0]
+    )

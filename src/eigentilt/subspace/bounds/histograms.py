@@ -11,7 +11,7 @@ STEPS = 64  # in an octave, so a value is rounded up by 1.1% at most
 SPARE_OCTAVES = 14  # below the ceiling's share for one row; smaller values count as that
 
 
-class Tallies:
+class Histograms:
     """For each pair of series, the geometric means of their entries. A series may pair with itself."""
 
     def __init__(self, ceilings: Array, pairs: list[tuple[int, int]], length: int) -> None:

@@ -16,7 +16,7 @@ class Spectrum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class SpectrumRequest:
     count: int
     """How many leading singular values are needed."""
     first_gap: int = 1
