@@ -122,7 +122,7 @@ def test_a_fraction_after_many_integers_is_not_rounded(read, late):
         (CLEAN.replace(",17", "").replace(",", " "), "line 3 has 2 blank-separated cells"),
         ("a,b,c\n<0.1,<0.1,1\n2,3,1\n4,1,7", 'line 2, column "a" holds "<0.1"'),
         (CLEAN + '1,"2,3\n4,5,6\n', "quot"),
-        ("a;b\n0,125;987\n2,250;12,500\n3,500;7,100", 'line 3, column "b" holds "12,500", whose comma'),
+        ("a;b\n0,125;987\n2,250;12,500\n3,500;7,100", 'line 3, column "b" holds "12,500", whose mark'),
         ("a\t\tb\t\tc\n1\t2\t3\t4\n5\t1\t2\t7", "does not line up"),
         (HEADER, "no numbers"),
         ("", "no numbers"),

@@ -139,9 +139,7 @@ def _files_in(folder: Path) -> tuple[dict[str, Path], tuple[str, ...]]:
     folders = {*folder.resolve().parents, folder, *(folder / each for file in found for each in file.parents)}
     for kind, log in _LOGS.items():
         if any(any(each.glob(log)) for each in folders):
-            raise InputError(
-                f"it is a {kind} table, whose files keep deleted rows too. Export it to Parquet."
-            )
+            raise InputError(f"{kind} tables keep deleted rows in their files. Export this one to Parquet.")
     files, others, hidden = {}, list[str](), list[str]()
     for file in sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file))):
         is_bare = not file.suffix and (folder / file).is_file()  # as Hive and Athena name their files
@@ -194,28 +192,23 @@ def mtx_source(path: Path) -> Source | Sparse:
     from scipy.io import mminfo, mmread
 
     with _reading(path, "Matrix Market") as file:
-        head = b""
-        while (line := file.readline(2**20)) and (head := head + line.removeprefix(codecs.BOM_UTF8).lstrip()):
-            if line.strip() and b"%" not in line:
+        head = file.readline(2**20).removeprefix(codecs.BOM_UTF8).lstrip()
+        head = re.sub(rb"(?i)(unsigned-)?integer", b"real", head)  # or 1.5 would be cut to 1
+        for text in filter(None, map(bytes.strip, iter(partial(file.readline, 2**20), b""))):
+            head += text + b"\n"
+            if not text.startswith(b"%"):
                 break
-        head = re.sub(rb"(?i)(unsigned-)?integer", b"real", head, count=1)  # or 1.5 would be cut to 1
         length, width, entries, layout, field, _ = mminfo(io.BytesIO(head))
         _require_size(length, width)
         body = file.read() + b"\n"
         if entries > 2 * len(body):
             raise ValueError(f"it is too short for {entries:,} entries")
         # SciPy reads a number as far as it can, and takes 1,5 for 1 and Fortran's 0.15-100 for 0.15.
-        places, count = (
-            r"[0-9]+\s+[0-9]+\b\s*" if layout == "coordinate" else "",
-            {"pattern": 0, "complex": 2},
-        )
-        lines = pl.Series([body.decode(errors="replace")]).str.split("\n").explode()
-        if len(
-            odd := lines.filter(
-                ~lines.str.contains(rf"(?i)^\s*(?:{places}{_ENTRY}{{{count.get(field, 1)}}})?$")
-            )
-        ):
-            raise InputError(f'the entry "{odd[0].strip()}" is not plain numbers, or the file is damaged.')
+        places = r"[0-9]+\s+[0-9]+\b\s*" if layout == "coordinate" else ""
+        entry = rf"(?i)^\s*(?:{places}{_ENTRY * {'pattern': 0, 'complex': 2}.get(field, 1)})?$"
+        lines = pl.Series([body.decode(errors="replace")]).str.split("\n")[0]
+        for line in lines.filter(~lines.str.contains(entry)).head(1):
+            raise InputError(f'the entry "{line.strip()}" is not plain numbers, or the file is damaged.')
         matrix = mmread(io.BytesIO(head + body), spmatrix=False)
     return _array_source(lambda: matrix) if isinstance(matrix, np.ndarray) else _sparse(matrix)
 
@@ -246,9 +239,8 @@ def _array_source(load: Callable[[], NDArray[Any]], notes: tuple[str, ...] = ())
 
     def frame(rows: NDArray[Any]) -> pl.DataFrame:
         columns = enumerate(map(rows.__getitem__, fields) if fields else rows.T)
-        return pl.DataFrame(
-            {str(at): own.astype(str if own.dtype.kind in "SUMm" else float) for at, own in columns}
-        )
+        cast = {str(at): own.astype(str if own.dtype.kind in "SUMm" else float) for at, own in columns}
+        return pl.DataFrame(cast)
 
     def piece(start: int) -> tuple[pl.DataFrame | Array, None]:
         rows = load()[start : start + step]

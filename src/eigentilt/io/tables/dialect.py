@@ -48,6 +48,8 @@ class Dialect:
     """What each column holds in the first rows of data."""
     plain: Flags
     """The columns that start with numbers which need no closer look."""
+    missing_word: str
+    """The first that stands for a missing number in those rows, if any."""
 
 
 def split_rows(lines: Iterable[str], separator: str, width: int = 0) -> dict[int, Row]:
@@ -117,6 +119,7 @@ def find_dialect(
         notation=notation,
         kinds=kinds,
         plain=is_numeric & ~has(kinds, unusual),
+        missing_word=next((sample[row][at] for row, at in np.argwhere(has(cells, Kind.MISSING))), ""),
     )
 
 
@@ -161,11 +164,10 @@ class _Head:
         self.numeric = self.numeric if self.numeric.any() else is_number[body].any(axis=0)
         self.n_numbers, self.n_words = is_number[:, self.numeric].sum(1), is_word[:, self.numeric].sum(1)
         self.n_filled, self.is_full = is_filled.sum(axis=1), lengths == self.width
-        self.is_data = np.where(
-            self.n_words,
-            (self.n_numbers >= self.n_words) & self.is_full,
-            (self.n_numbers > 0) | (self.n_filled >= len(self.filled)),
-        )
+        n_failed = has(self.kinds[:, self.numeric], Kind.NO_READING).sum(axis=1)
+        is_plain = (self.n_words == 0) & ((self.n_numbers > 0) | (self.n_filled >= len(self.filled)))
+        is_mixed = (self.n_words > 0) & (self.n_numbers + n_failed >= self.n_words)
+        self.is_data = is_plain | (is_mixed & self.is_full)
 
     def header_and_data(self, header: bool | None, header_rows: int | None) -> tuple[int | None, int]:
         """The row with the columns' names, and the first of data."""
@@ -210,7 +212,6 @@ class _Head:
         words = set(compress(row, self.numeric & has(self.kinds[at], Kind.WORD))) - {"-"}
         return bool(
             self.n_numbers[at]
-            or has(self.kinds[at, self.numeric], Kind.NO_READING).any()
             or ("0" in label and label == label_pattern(self.rows[self.body[0]][0]))
             or any(words.intersection(compress(later, self.numeric)) for later in self.rows[at + 1 :][:20])
         )

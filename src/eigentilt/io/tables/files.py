@@ -52,13 +52,12 @@ def format_of(path: Path) -> Format:
     if (named := Format.PARQUET if path.is_dir() else format_named(path)) is not Format.TEXT:
         return named
     with opened(path) as file:
-        named = format_named(PurePath(file.name)) if path.suffix.lower() == ZIP else named
+        if path.suffix.lower() == ZIP and (named := format_named(PurePath(file.name))) is not Format.TEXT:
+            return named
         start = file.read(64)
-    if named is not Format.TEXT:
-        return named
     if start.startswith(b"PK\x03\x04") and b".npy" in start:  # the name of the archive's first member
         return Format.NPZ
-    return next((each for each in Format if start.startswith(each.value[1])), Format.TEXT)
+    return next((each for each in Format if start.startswith(each.value[1])), named)
 
 
 def is_compressed(path: PurePath) -> bool:
@@ -104,16 +103,20 @@ class PipeCopy:
             file.write(start)
             shutil.copyfileobj(pipe, file, 2**20)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __reduce__(self) -> tuple[type, tuple[IO[bytes], str]]:
         return PipeCopy, (io.BytesIO(self.path.read_bytes()), self.path.name)
 
 
-def copy_if_pipe(path: Path) -> PipeCopy | None:
+def lasting(path: Path) -> Path | PipeCopy:
+    """The file itself, unless it can be read only once."""
     try:
         if path == STANDARD_INPUT:
             return PipeCopy(sys.stdin.buffer, "table")
         if not path.is_fifo() and path != Path("/dev/stdin"):
-            return None
+            return path.absolute()
         with path.open("rb") as pipe:
             return PipeCopy(pipe, path.name)
     except OSError as error:

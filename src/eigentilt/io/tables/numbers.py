@@ -20,7 +20,7 @@ MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none")
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY)"
 _FORMATTED = (
     rf"^[-+(]?(?:{_CURRENCY}\s*[-+(]?)?[0-9.,][0-9.,'’\s]*(?:[eEdD][-+][0-9]+|[eE][0-9]+)?"
-    rf"\s*(?:%|{_CURRENCY})?\)?$"
+    rf"\s*(?:%|{_CURRENCY})?[-)]?$"
 )
 _NO_READING = r"(?i)^(?:[<>≤≥].*|n\.?d\.?|bdl|bql|lo[dq]|bad.*|err(?:or)?|off|-{2,}|\?|#[a-z/0]+[!?])$"
 _QUANTITY = r"^(?:[<>≤≥~]=?\s*[-+]?[0-9.,]+.*|[-+]?\p{Sc}?[0-9.,]*[0-9]\s*(?:[^0-9.,:][^0-9]{0,6}[23]?|±.*))$"
@@ -57,7 +57,7 @@ def has(kinds: Kinds, wanted: int) -> Flags:
 
 
 def bits(where: Any, kind: int) -> Kinds:
-    return np.asarray(np.asarray(where) * np.uint16(kind))
+    return np.asarray(np.asarray(where, bool) * np.uint16(kind))
 
 
 class Numbers(NamedTuple):
@@ -92,13 +92,14 @@ class Notation:
         if self.grouping.any():
             grouped = (kinds & self.grouping.take(columns, mode="clip")) > 0
             values[grouped] = (values[grouped] * 1000).round()
-        if self.missing_codes:
-            kinds[self.clear_codes(values)] = Kind.MISSING
+        kinds[self.clear_codes(values)] = Kind.MISSING
         return Numbers(values, kinds)
 
     @np.errstate(over="ignore")
-    def clear_codes(self, values: Array) -> Flags:
+    def clear_codes(self, values: Array) -> Flags | bool:
         """Put NaN for the codes that are numbers. A code such as -999.9 is another number in float32."""
+        if not self.missing_codes:
+            return False
         codes = _floats(pl.Series(self.missing_codes, dtype=pl.String).str.replace("−", "-"))
         values[found := np.isin(values, np.append(codes, codes.astype(np.float32)))] = np.nan
         return found
@@ -147,8 +148,8 @@ def _marks(text: pl.Series, values: Array) -> Kinds:
 
 
 def _unformatted(text: pl.Series) -> Numbers:
-    """Percentages, money, an accountant's (5.00) for -5, grouped thousands and Fortran's 1.5D+03."""
-    body = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace(r"^\((.*)\)$", "-$1")
+    """Percentages, money, an accountant's (5) or 5- for -5, thousands and Fortran's 1.5D+03."""
+    body = text.str.replace_all(rf"\s*(?:{_CURRENCY}|%)\s*", "").str.replace(r"^\((.*)\)$|(.*)-$", "-$1$2")
     body, kinds = body.str.replace("[dD]", "e"), bits(text.str.contains("%", literal=True), Kind.PERCENT)
     start = "^[-+]?[1-9][0-9]{0,2}"
     is_dollars = text.str.contains(r"^[-+(]?[$£¥₹]") & body.str.contains(start + ",[0-9]{3}$")

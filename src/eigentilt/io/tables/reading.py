@@ -1,34 +1,22 @@
 """From a path to a complete table."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from enum import StrEnum
 from functools import partial, reduce
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 
 from eigentilt.errors import InputError, listed
 from eigentilt.io.tables.binary import mtx_source, npy_source, npz_source, parquet_source
 from eigentilt.io.tables.dialect import find_dialect
-from eigentilt.io.tables.files import STANDARD_INPUT, Format, copy_if_pipe, format_of
-from eigentilt.io.tables.numbers import (
-    UNSURE,
-    Decimal,
-    Kind,
-    Notation,
-    has,
-    settled_notation,
-    thousands,
-    usual_mark,
-)
-from eigentilt.io.tables.selection import SUMMARY, Reason, Selection, may_be_labels, select
+from eigentilt.io.tables.files import STANDARD_INPUT, Format, format_of, lasting
+from eigentilt.io.tables.numbers import UNSURE, Decimal, Flags, Kind, Notation, has, thousands, usual_mark
+from eigentilt.io.tables.selection import NUMBERED, Reason, Selection, may_be_labels, select
 from eigentilt.io.tables.store import INFINITE, Numbering, Source, SpillStore, Store, Stored
-from eigentilt.io.tables.table import Found, Origin, RowLabels, Table, transposed, without, without_rows
+from eigentilt.io.tables.table import Found, Missing, Options, Origin, RowLabels, Table
 from eigentilt.io.tables.text import decoded, sheet_as_text, text_source
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.passes import LARGE_CELLS, Block, is_large, join_over_rows, over_rows, sum_over_rows
@@ -36,15 +24,6 @@ from eigentilt.matrices.sparse import Sparse
 from eigentilt.matrices.views import Columns, Edited, sparse_form
 
 WIDE_CELLS = 2**25  # passes over a wide table go by columns, which an array serves best
-Choice = TypeVar("Choice", bound=StrEnum)
-
-
-class Missing(StrEnum):
-    """What to do about missing cells."""
-
-    DROP_ROWS = "drop-rows"
-    DROP_COLUMNS = "drop-columns"
-    MEAN = "mean"
 
 
 def read_table(
@@ -98,33 +77,18 @@ def read_table(
     >>> table.values.tolist(), table.left_out
     ([[1250.0, 0.5], [980.0, 0.75]], {'well': 'text'})
     """
-    path, missing = Path(path), _chosen(Missing, missing)
-    lists = {
-        "exclude": exclude,
-        "include": include,
-        "exclude_rows": exclude_rows,
-        "include_rows": include_rows,
-    }
-    options: dict[str, Any] = {name: _strings(each) for name, each in (lists | {"na": na}).items()}
-    options |= {"transpose": transpose, "missing": missing, "header": header, "header_rows": header_rows}
-    options |= {"decimal": _chosen(Decimal, decimal), "encoding": encoding, "sheet": sheet}
-    exclude, include = options["exclude"], options["include"]
+    if missing not in (None, *Missing) or decimal not in (None, *Decimal):
+        raise InputError(f"missing is one of {listed([*Missing])}, and decimal of {listed([*Decimal])}.")
+    exclude, include, exclude_rows, include_rows, na = (
+        (each,) if isinstance(each, str) else tuple(map(str, each))
+        for each in (exclude, include, exclude_rows, include_rows, na)
+    )
+    missing, decimal = Missing(missing) if missing else None, Decimal(decimal) if decimal else None
+    lists = exclude, include, exclude_rows, include_rows, na
+    options = Options(*lists, transpose, missing, header, header_rows, decimal, encoding, sheet)
+    path = Path(path)
     try:
-        if both := set(exclude) & set(include):
-            raise InputError(f'"{min(both)}" can\'t be both excluded and included.')
-        origin = Origin(copy_if_pipe(path), options)
-        if isinstance(source := open_source(path, origin), Sparse):
-            table, is_complete = _sparse_table(path, origin, source)
-        else:
-            table, is_complete = _dense_table(path, origin, source, (store or SpillStore)())
-        names, table = table.columns, transposed(table) if transpose else table
-        table = without(table, np.isin(table.columns, exclude), Reason.EXCLUDED) if exclude else table
-        if unknown := {*exclude} - {*table.left_out} or {*include} - {*names, *table.columns}:
-            verb = "exclude" if min(unknown) in exclude else "include"
-            raise InputError(
-                f'there is no column "{min(unknown)}" to {verb}. It has {listed(table.columns)}.'
-            )
-        table = table if is_complete else _completed(table, missing)
+        table = _table(path, options, store or SpillStore)
     except InputError as error:
         raise InputError(f"{'standard input' if path == STANDARD_INPUT else path}: {error}") from error
     if (cells := math.prod(table.values.shape)) > LARGE_CELLS and (sparse := sparse_form(table.values)):
@@ -133,122 +97,91 @@ def read_table(
     return table if is_large(table.values) or cells > WIDE_CELLS else table.in_memory()
 
 
-def _chosen(choices: type[Choice], given: str | None) -> Choice | None:
-    if given is not None and given not in list(choices):
-        raise InputError(
-            f'{choices.__name__.lower()} is "{given}", which is none of {listed(list(choices))}.'
-        )
-    return None if given is None else choices(given)
+def _table(path: Path, options: Options, store: Callable[[], Store]) -> Table:
+    if isinstance(source := open_source(origin := Origin(lasting(path), options)), Sparse):
+        table, is_complete = _sparse_table(path, origin, source)
+    else:
+        table, is_complete = _dense_table(path, origin, source, store())
+    before, table = table.columns, table.transposed() if options.transpose else table
+    if options.exclude:
+        table = table.only_columns(~np.isin(table.columns, options.exclude), Reason.EXCLUDED)
+    for name in {*options.exclude} - {*table.left_out} | {*options.include} - {*before, *table.columns}:
+        verb = "include" if name in options.include else "exclude"
+        raise InputError(f'there is no column "{name}" to {verb}. It has {listed(table.columns)}.')
+    return table if is_complete else _completed(table, options.missing)
 
 
-def _strings(given: Sequence[object]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(map(str, given))
-
-
-def open_source(path: Path, origin: Origin) -> Source | Sparse:
-    path, options = origin.copy.path if origin.copy else path, origin.options
-    dialect = partial(
-        find_dialect, **{key: options[key] for key in ("header", "header_rows", "decimal", "na")}
-    )
+def open_source(origin: Origin) -> Source | Sparse:
+    path, options = Path(origin.file), origin.options
+    dialect = partial(find_dialect, header=options.header, header_rows=options.header_rows)
+    dialect = partial(dialect, decimal=options.decimal, na=options.na)
     match format_of(path):
         case Format.PARQUET:
             return parquet_source(path)
         case Format.NPY:
             return npy_source(path)
         case Format.NPZ:
-            return npz_source(path, options["sheet"])
+            return npz_source(path, options.sheet)
         case Format.MTX:
             return mtx_source(path)
         case Format.WORKBOOK:
-            text, notes = sheet_as_text(path, options["sheet"])
+            text, notes = sheet_as_text(path, options.sheet)
             return replace(text_source(lambda: [text], partial(dialect, separator=","), "row"), notes=notes)
-    return text_source(partial(decoded, path, options["encoding"]), dialect)
+    return text_source(partial(decoded, path, options.encoding), dialect)
 
 
 def _sparse_table(path: Path, origin: Origin, matrix: Sparse) -> tuple[Table, bool]:
     """Every row and column is data. A cell that is not stored is 0, and never missing."""
-    cells, (length, width), numbering = matrix.cells, matrix.shape, Numbering()
-    if origin.options["na"]:
-        Notation(origin.options["na"]).clear_codes(cells.data)
+    cells, (length, width) = matrix.cells, matrix.shape
+    Notation(origin.options.na).clear_codes(cells.data)
     for at in np.flatnonzero(np.isinf(cells.data))[:1]:
-        row = cells.indptr.searchsorted(at, side="right")
-        raise InputError(
-            f'row {row}, column "{cells.indices[at]}" holds "{cells.data[at]}", which is not finite.'
-        )
-    rows, names = RowLabels(partial(Found, names=None), length, numbering), list(map(str, range(width)))
-    table = Table(matrix, names, {}, (), path, rows, np.arange(width), replace(origin, end=length))
-    if gone := origin.options["exclude_rows"]:
-        table = without_rows(table, np.unique(list(map(table.row_position, gone))))
-    return table, not np.isnan(cells.data).any()
+        where = f'row {cells.indptr.searchsorted(at, side="right")}, column "{cells.indices[at]}"'
+        raise InputError(f'{where} holds "{cells.data[at]}", which is not finite.')
+    rows, names = RowLabels(partial(Found, names=None), length, Numbering()), list(map(str, range(width)))
+    table = Table(matrix, names, {}, (), path, rows, np.arange(width), origin._replace(end=length))
+    gone = np.unique(np.array([*map(table.row_position, origin.options.exclude_rows)], np.intp))
+    return table.without_rows(gone, f"Rows excluded: {len(gone):,}"), not np.isnan(cells.data).any()
 
 
 def _dense_table(path: Path, origin: Origin, source: Source, store: Store) -> tuple[Table, bool]:
     """With NaN for missing cells, and whether there are none."""
-    options, names, numbering = origin.options, source.names, source.numbering
-    notation = settled_notation(np.zeros(1, np.uint16), options["decimal"], options["na"])
-    notation = source.dialect.notation if source.dialect else notation
-    stored = Stored.of(source, store, notation, may_be_labels(source))
-    choices = {key: options[key] for key in ("include", "exclude", "include_rows", "exclude_rows")}
-    if options["transpose"] and not source.has_header:  # positions are then those of the transposed table
-        choices["exclude"] = ()
-    chosen = select(source, stored, notation, **choices)
-    reasons, statistics = chosen.reasons, stored.statistics
-    for at in (0, len(names) - 1) if options["transpose"] else ():
-        if re.search(SUMMARY, names[at]) and names[at] not in options["include"]:
-            reasons.setdefault(at, Reason.SUMMARY)
-    data = np.setdiff1d(np.arange(len(names)), list(reasons)).astype(np.intp)
-    gone = np.union1d(chosen.summaries, chosen.excluded)
-    if not len(data) or len(gone) == chosen.end:
+    options, names, noun = origin.options, source.names, source.numbering.noun
+    stored = Stored.of(source, store, options.decimal, options.na, may_be_labels(source))
+    chosen, statistics = select(source, stored, options), stored.statistics
+    if not len(data := np.delete(np.arange(len(names)), list(chosen.reasons))):
         raise InputError(f"no numbers are left to analyse: {listed(names)} are labels, empty or excluded.")
-    decimal, notes = _checked_cells(source, stored, chosen, data, notation, options["decimal"])
+    decimal, notes = _checked_cells(source, stored, chosen, data, options.decimal)
 
     def find(rows: Positions) -> Found:
         places, texts = stored.texts(chosen.naming, rows)
         return Found(places, reduce(lambda date, time: date + " " + time, texts) if texts else None)
 
-    rows = RowLabels(find, chosen.end, numbering)
-    skipped = {
-        "above the data": source.dialect.skipped if source.dialect else 0,
-        "below the data": statistics.n_rows - chosen.end,
-        # Unlike an empty line of text, such a row may be a sample of nulls or of #DIV/0!
-        "for being empty or all errors": statistics.n_places - statistics.n_rows
-        if numbering.noun == "row"
-        else 0,
-    }
-    notes += [
-        f"{numbering.noun.title()}s skipped {why}: {count:,}" for why, count in skipped.items() if count
-    ]
-    for why, own in {
-        "as summaries (--include-row keeps one)": chosen.summaries,
-        "as told": chosen.excluded,
-    }.items():
-        notes += [f"Rows left out {why}: {listed(rows(own.tolist()), 12, '{}')}"] if len(own) else []
-    *places, last = find(np.append(gone, chosen.end - 1)).places.tolist()
-    labels = [at for at, why in reasons.items() if why not in (Reason.EXCLUDED, Reason.EMPTY, Reason.TEXT)]
+    skipped = {"above the data": source.dialect.skipped if source.dialect else 0}
+    skipped["below the data"] = statistics.n_rows - chosen.end
+    if noun == "row":  # unlike an empty line of text, it may be a sample of nulls or of #DIV/0!
+        skipped["for being empty or all errors"] = statistics.n_places - statistics.n_rows
+    notes += [f"{noun.title()}s skipped {why}: {count:,}" for why, count in skipped.items() if count]
+    *places, last = find(np.append(chosen.gone, chosen.end - 1)).places.tolist()
+    labels = [at for at, why in chosen.reasons.items() if why in NUMBERED]
+    left_out = {names[at]: why.value for at, why in chosen.reasons.items()}
     table = Table(
         values=Columns(replace(stored.values, starts=stored.values.starts.clip(max=chosen.end)), data),
         columns=[names[at] for at in data],
         # Spreadsheets pad rows with cells that have neither a name nor a value.
-        left_out={
-            names[at]: why.value for at, why in reasons.items() if (why, names[at]) != (Reason.EMPTY, str(at))
-        },
+        left_out={name: why for name, why in left_out.items() if why != Reason.EMPTY or not name.isdecimal()},
         notes=(*source.notes, *notes),
         path=path,
-        rows=rows,
+        rows=(rows := RowLabels(find, chosen.end, source.numbering)),
         column_places=data,
-        origin=Origin(origin.copy, options, source.has_header, decimal, last + 1, labels, places),
+        origin=Origin(origin.file, options, source.has_header, decimal, last + 1, labels, places),
     )
-    is_complete = bool((statistics.n_numbers[data] >= chosen.end).all())
-    return without_rows(table, gone) if len(gone) else table, is_complete
+    why = "as excluded or as summaries" if options.exclude_rows else "as summaries (see --include-row)"
+    note = f"Rows left out {why}: {listed(rows(chosen.gone.tolist()), 12, '{}') if places else ''}"
+    return table.without_rows(chosen.gone, note), bool((statistics.n_numbers[data] >= chosen.end).all())
 
 
 def _checked_cells(
-    source: Source,
-    stored: Stored,
-    chosen: Selection,
-    data: Positions,
-    notation: Notation,
-    given: Decimal | None,
+    source: Source, stored: Stored, chosen: Selection, data: Positions, given: Decimal | None
 ) -> tuple[Decimal, list[str]]:
     """The decimal mark and notes, once every cell of the data has proved to be a sure number or missing."""
     statistics, dialect = stored.statistics, source.dialect
@@ -258,44 +191,45 @@ def _checked_cells(
         Kind.WORD: chosen.has_words[data],
         INFINITE: np.array([(INFINITE, at) in statistics.examples for at in data.tolist()]),
         # The head chose a reading, and the whole file must bear it out.
-        UNSURE: (kinds & (unsettled | grouping ^ notation.grouping.take(data, mode="clip"))) > 0,
+        UNSURE: (kinds & (unsettled | grouping ^ stored.notation.grouping.take(data, mode="clip"))) > 0,
         Kind.PERCENT: has(kinds, Kind.PERCENT) & has(kinds, Kind.BARE),
     }
-    faults = sorted(
-        (statistics.examples.get((kind, at), (statistics.n_places, "")), at, kind)
-        for kind, found in is_faulty.items()
-        for at in data[found].tolist()
-    )
-    for (place, text), at, kind in faults[:1]:
-        cell = f'column "{source.names[at]}" holds ' + (f'"{text}"' if text else "numbers such as 1.234")
-        cell = f"{source.numbering.where(place)}, {cell}" if text else cell
-        if kind == UNSURE:
-            mark = "comma" if "," in text else "point"
-            raise InputError(
-                f"{cell}, whose {mark} may mark decimals or thousands. Pass --decimal point or comma."
-            )
-        if kind == Kind.PERCENT:
-            raise InputError(f"{cell} among numbers without a %, which may be shares. Write them all alike.")
-        # A historian has several words for a failed reading. Naming them together spares a run for each.
-        is_rare = statistics.n_words <= statistics.n_numbers
-        words = dict.fromkeys(word for (_, word), own, why in faults if why == Kind.WORD and is_rare[own])
-        remedy = f'--exclude "{source.names[at]}", or --na with a word that means missing'
-        if place == 0 and dialect and not source.has_header:
-            remedy = f"--header if that {source.numbering.noun} names the columns"
-        elif text in words:
-            codes = " ".join(f'--na "{word}"' for word in list(words)[:5])
-            remedy = f"{codes} --missing drop-rows to leave out the rows with such cells"
-            remedy += ", or --header-rows 2 if it is part of the header" if place == 0 and dialect else ""
-        raise InputError(f"{cell}, which is not a plain, finite number. Correct it, or pass {remedy}.")
-    readings = {"Read with 1.234 as 1234": Kind.POINT_UNSURE, "Read with 1,234 as 1234": Kind.COMMA_UNSURE}
-    found = {note: has(kinds & grouping, kind) for note, kind in readings.items()}
-    found["Read with 12% as 12"] = has(kinds, Kind.PERCENT)
-    notes = [
-        f"{note}: {listed([source.names[at] for at in data[own]])}"
-        for note, own in found.items()
-        if own.any()
-    ]
+    cells = ((kind, at) for kind, found in is_faulty.items() for at in data[found].tolist())
+    if faults := sorted((*statistics.examples.get(cell, (statistics.n_places, "")), *cell) for cell in cells):
+        raise _refusal(source, statistics.n_words <= statistics.n_numbers, faults)
+    readings = {
+        "1.234 as 1234": Kind.POINT_UNSURE,
+        "1,234 as 1234": Kind.COMMA_UNSURE,
+        "12% as 12": Kind.PERCENT,
+    }
+    notes = []
+    for how, kind in readings.items():
+        if len(own := data[has(kinds & (grouping | np.uint16(Kind.PERCENT)), kind)]):
+            notes.append(f"Read with {how}: {listed([source.names[at] for at in own])}")
     return given or usual_mark(kinds) or Decimal.POINT, notes
+
+
+def _refusal(source: Source, has_few_words: Flags, faults: list[tuple[int, str, int, int]]) -> InputError:
+    """Each fault is a place, a text, a kind and a column."""
+    place, text, kind, at = min(faults, key=lambda fault: (fault[0], fault[3]))
+    cell = f'column "{source.names[at]}" holds '
+    cell = f'{source.numbering.where(place)}, {cell}"{text}"' if text else f"{cell}numbers such as 1.234"
+    if kind == UNSURE:
+        return InputError(
+            f"{cell}, whose mark may be for decimals or thousands. Pass --decimal point or comma."
+        )
+    if kind == Kind.PERCENT:
+        return InputError(f"{cell} among numbers without a %, which may be shares. Write them all alike.")
+    # A historian has several words for a failed reading. Naming them together spares a run for each.
+    words = dict.fromkeys(word for _, word, why, own in faults if why == Kind.WORD and has_few_words[own])
+    codes = " ".join(f'--na "{word}"' for word in list(words)[:5])
+    remedy = (
+        f"{codes} --missing drop-rows to leave out the rows with such cells, or " if text in words else ""
+    )
+    remedy += f'--exclude "{source.names[at]}"'
+    if place == 0 and source.dialect:
+        remedy += f", or {'--header-rows 2' if source.has_header else '--header'} if that line holds names"
+    return InputError(f"{cell}, which is not a plain, finite number. Correct it, or pass {remedy}.")
 
 
 def _completed(table: Table, missing: Missing | None) -> Table:
@@ -304,18 +238,13 @@ def _completed(table: Table, missing: Missing | None) -> Table:
     if not counts.any():
         return table
     if missing is Missing.DROP_COLUMNS:
-        return without(table, counts > 0, Reason.MISSING)
+        return table.only_columns(counts == 0, Reason.MISSING)
     if missing is Missing.DROP_ROWS:
-        gone = join_over_rows(
-            table.values, lambda block, start: start + np.flatnonzero(np.isnan(block).any(1))
-        )
-        if len(gone) == n_samples:
-            raise InputError("every row has a missing cell, so no numbers are left to analyse.")
-        note = f"{len(gone):,} rows with missing cells were dropped"
-        return replace(without_rows(table, gone), notes=(*table.notes, note))
+        gone = join_over_rows(table.values, lambda block, at: at + np.flatnonzero(np.isnan(block).any(1)))
+        return table.without_rows(gone, f"{len(gone):,} rows with missing cells were dropped")
     if missing is Missing.MEAN:
         given = counts < n_samples
-        table, means = without(table, ~given, Reason.EMPTY), sums[given] / (n_samples - counts[given])
+        table, means = table.only_columns(given, Reason.EMPTY), sums[given] / (n_samples - counts[given])
         filled = Edited(table.values, partial(_filled, means))
         note = f"{counts[given].sum():,} missing cells got their column's mean"
         return replace(table, values=filled, unfilled=table.values, notes=(*table.notes, note))

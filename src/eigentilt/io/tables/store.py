@@ -18,7 +18,7 @@ import polars as pl
 
 from eigentilt.errors import InputError
 from eigentilt.io.tables.dialect import FORMULA, Dialect, LineError
-from eigentilt.io.tables.numbers import UNSURE, Kind, Kinds, Notation, bits, has
+from eigentilt.io.tables.numbers import UNSURE, Decimal, Kind, Kinds, Notation, bits, has, settled_notation
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.blocks import in_order
 from eigentilt.matrices.passes import Merge, Value, merged
@@ -186,11 +186,20 @@ class Stored:
 
     values: Stacked
     statistics: Statistics
+    notation: Notation
     first_places: Positions
     """Of each part."""
 
     @classmethod
-    def of(cls, source: Source, store: Store, notation: Notation, as_text: Collection[int]) -> "Stored":
+    def of(
+        cls,
+        source: Source,
+        store: Store,
+        decimal: Decimal | None,
+        na: Sequence[str],
+        as_text: Collection[int],
+    ) -> "Stored":
+        notation = source.dialect.notation if source.dialect else settled_notation(bits([0], 0), decimal, na)
         total, starts, places = None, [0], [0]
         tasks = (partial(_read, each, notation, as_text) for each in source.pieces(as_text))
         try:
@@ -203,7 +212,7 @@ class Stored:
         if not total or not total.n_rows:
             raise InputError("it has no rows.")
         values = Stacked(store, np.array(starts), len(source.names), attrgetter("values"))
-        return cls(values, total, np.array(places))
+        return cls(values, total, notation, np.array(places))
 
     def texts(self, columns: Sequence[int], rows: Positions) -> tuple[Positions, list[pl.Series]]:
         """These rows' places, and their cells in these columns."""
@@ -233,7 +242,7 @@ def _read(piece: Piece, notation: Notation, as_text: Collection[int]) -> tuple[P
             is_filled = pl.col(pl.Float64).is_not_null(), pl.col(pl.String).str.strip_chars() != ""
             kept = cells.select(pl.any_horizontal(is_filled).fill_null(False)).to_series()
             cells, places = cells.filter(kept), places[kept.to_numpy()]
-        texts = [column for column in cells if column.dtype == pl.String]
+        texts = cells.select(pl.col(pl.String)).get_columns()
     columns = np.array([int(text.name) for text in texts], np.intp)
     parsed, cell_kinds = notation.read_columns(pl.concat(texts or [pl.Series(dtype=pl.String)]), columns)
     if isinstance(cells, np.ndarray) or len(texts) == cells.width:
@@ -245,8 +254,7 @@ def _read(piece: Piece, notation: Notation, as_text: Collection[int]) -> tuple[P
     if len(texts) == width or (n_rows and np.isnan(values[-1]).all()):
         says_missing = has(cell_kinds, Kind.MISSING).any(axis=1) if texts else False
         end = int(np.flatnonzero(~np.isnan(values).all(axis=1) | says_missing).max(initial=-1)) + 1
-    if notation.missing_codes:
-        notation.clear_codes(values)
+    notation.clear_codes(values)
 
     def note(kind: int, found: np.ndarray, among: Positions) -> None:
         for at in np.flatnonzero(found.any(axis=0)).tolist():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,13 +63,36 @@ class RowLabels:
         return set() if names is None else set(names.filter(names.is_unique()))
 
 
-@dataclass(frozen=True)
-class Origin:
+class Missing(StrEnum):
+    """What to do about missing cells."""
+
+    DROP_ROWS = "drop-rows"
+    DROP_COLUMNS = "drop-columns"
+    MEAN = "mean"
+
+
+class Options(NamedTuple):
+    """Those of `read_table`."""
+
+    exclude: Sequence[str]
+    include: Sequence[str]
+    exclude_rows: Sequence[str]
+    include_rows: Sequence[str]
+    na: Sequence[str]
+    transpose: bool
+    missing: Missing | None
+    header: bool | None
+    header_rows: int | None
+    decimal: Decimal | None
+    encoding: str
+    sheet: str | None
+
+
+class Origin(NamedTuple):
     """What it takes to write the file again."""
 
-    copy: PipeCopy | None
-    options: dict[str, Any]
-    """Those of `read_table`."""
+    file: Path | PipeCopy
+    options: Options
     has_header: bool = False
     decimal: Decimal = Decimal.POINT
     end: int = 0
@@ -110,7 +134,7 @@ class Table:
     @property
     def name(self) -> str:
         """Short, for messages."""
-        return "standard input" if self.path == STANDARD_INPUT else self.path.name or str(self.path.resolve())
+        return "standard input" if self.path == STANDARD_INPUT else self.path.absolute().name
 
     @property
     def labels(self) -> Labels:
@@ -146,7 +170,42 @@ class Table:
         """The table with these columns moved to `left_out`. `write_table` leaves them as they are."""
         if unknown := (names := set(names)) - set(self.columns):
             self.column_position(min(unknown))
-        return without(self, np.array([name in names for name in self.columns]), reason)
+        return self.only_columns(np.array([name not in names for name in self.columns]), reason)
+
+    def only_columns(self, wanted: Flags, reason: str) -> "Table":
+        if wanted.all():
+            return self
+        if not len(kept := np.flatnonzero(wanted)):
+            raise InputError("no numbers are left to analyse.")
+        return replace(
+            self,
+            values=self.values[:, kept]
+            if isinstance(self.values, np.ndarray)
+            else Columns(self.values, kept),
+            columns=[self.columns[at] for at in kept],
+            left_out=self.left_out | {self.columns[at]: str(reason) for at in np.flatnonzero(~wanted)},
+            column_places=self.column_places[kept],
+            unfilled=None if self.unfilled is None else Columns(self.unfilled, kept),
+        )
+
+    def without_rows(self, gone: Positions, note: str) -> "Table":
+        values, find = Without(self.values, gone), self.rows.find
+        if not values.shape[0]:
+            raise InputError(f"{note}, so no numbers are left to analyse.")
+        rows = replace(self.rows, find=lambda rows: find(values.origins(rows)), count=values.shape[0])
+        return replace(self, values=values, rows=rows, notes=(*self.notes, note)) if len(gone) else self
+
+    def transposed(self) -> "Table":
+        require_few_enough_columns(self.values.shape[0])
+        (places, names), sparse = self.rows.every, sparse_form(self.values)
+        fields = Found(self.column_places, pl.Series(self.columns) if self.origin.has_header else None)
+        return replace(
+            self,
+            values=sparse.transposed() if sparse else Transposed(self.values),
+            columns=list(map(str, range(len(places)))) if names is None else names.to_list(),
+            rows=RowLabels(fields.at, len(self.columns), Numbering("field")),
+            column_places=places,
+        )
 
     def in_memory(self) -> "Table":
         """With `values` as one array."""
@@ -154,38 +213,3 @@ class Table:
         # Refits take rows out of a wide table, which is slow unless each row lies together.
         values = np.ascontiguousarray(values) if length < width else values
         return replace(self, values=values, rows=replace(self.rows, find=self.rows.every.at))
-
-
-def without(table: Table, unwanted: Flags, reason: str) -> Table:
-    if not unwanted.any():
-        return table
-    if unwanted.all():
-        raise InputError("no numbers are left to analyse.")
-    kept, values = np.flatnonzero(~unwanted), table.values
-    return replace(
-        table,
-        values=values[:, kept] if isinstance(values, np.ndarray) else Columns(values, kept),
-        columns=[table.columns[at] for at in kept],
-        left_out=table.left_out | {table.columns[at]: str(reason) for at in np.flatnonzero(unwanted)},
-        column_places=table.column_places[kept],
-        unfilled=None if table.unfilled is None else Columns(table.unfilled, kept),
-    )
-
-
-def without_rows(table: Table, gone: Positions) -> Table:
-    values = Without(table.values, gone)
-    rows = replace(table.rows, find=lambda rows: table.rows.find(values.origins(rows)), count=values.shape[0])
-    return replace(table, values=values, rows=rows)
-
-
-def transposed(table: Table) -> Table:
-    require_few_enough_columns(table.values.shape[0])
-    (places, names), sparse = table.rows.every, sparse_form(table.values)
-    fields = Found(table.column_places, pl.Series(table.columns) if table.origin.has_header else None)
-    return replace(
-        table,
-        values=sparse.transposed() if sparse else Transposed(table.values),
-        columns=list(map(str, range(len(places)))) if names is None else names.to_list(),
-        rows=RowLabels(fields.at, len(table.columns), Numbering("field")),
-        column_places=places,
-    )

@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -34,6 +33,7 @@ from eigentilt.matrices.inputs import require_few_enough_columns
 BYTES_PER_PIECE, LONGEST_LINE = 2**23, 2**25
 LEAST_LINES = 32  # in a piece of a wide table, since each costs as much for a column as for many cells
 MOST_EMPTY_CELLS = 2**23  # that take no room in the file but would in memory
+_HAS_NO_NUMBER = pl.all_horizontal(pl.col(pl.Float64).is_null())
 _FILLED_CELL = r'c r="[A-Z]+\d+"(?:[^>]*[^/>])?>'  # in a sheet's XML
 
 logging.getLogger("calamine").addHandler(logging.NullHandler())  # it warns of every sheet that is a chart
@@ -57,9 +57,7 @@ def text_source(
     def whole() -> tuple[str, pl.DataFrame, Positions]:
         title, text = b"".join(line + b"\n" for line in above).decode(errors="replace"), b"".join(data)
         if "\ufffd" in title or "\ufffd" in text.decode(errors="replace"):
-            raise InputError(
-                "it is not text in the given encoding, so labels would be spoilt. Pass --encoding."
-            )
+            raise InputError("its labels are in another encoding, and would be spoilt. Pass --encoding.")
         return title, *_cells(text, dialect, np.zeros_like(dialect.plain))
 
     numbering, index = Numbering(noun, dialect.first_line), (0,) if dialect.has_row_names else ()
@@ -95,31 +93,32 @@ def _in_whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         chunk, after_return = chunk.removeprefix(b"\n" if after_return else b""), chunk.endswith(b"\r")
         if b"\r" in chunk:
             chunk = re.sub(rb"\r(?!\n)", b"\n", chunk).replace(b"\r", b"")  # faster than replacing pairs
-        rest += chunk.removesuffix(b"\x1a")  # with which DOS ended a file
-        if len(rest) - (end := rest.rfind(b"\n") + 1) > LONGEST_LINE:
+        end = chunk.rfind(b"\n") + 1
+        lines, rest = (b"".join([rest, memoryview(chunk)[:end]]), chunk[end:]) if end else (b"", rest + chunk)
+        if len(rest) - rest.rfind(b"\n") > LONGEST_LINE:
             raise InputError(f"a line passes the limit of {LONGEST_LINE >> 20} MB. Are samples in columns?")
-        if rest.count(b"\n", 0, 2**16) < LEAST_LINES:
-            line = max(rest[:end].split(b"\n", 2)[:2], key=len)
+        end = _end_outside_quotes(lines)
+        if lines.count(b"\n", 0, 2**16) < LEAST_LINES:
+            line = max(lines.split(b"\n", 2)[:2], key=len)
             counts = (line.count(mark.encode()) + 1 for mark in SEPARATORS if mark != BLANKS)
             require_few_enough_columns(max(*counts, len(line.split(None, MOST_FIELDS))), MOST_FIELDS)
-            if end < 2 * LONGEST_LINE and rest.count(b"\n") < LEAST_LINES:
-                continue
-        piece, rest = rest[: (end := _end_outside_quotes(rest, end))], rest[end:]
-        if piece:
-            yield piece
-    if rest:
+            end = end if end > 2 * LONGEST_LINE or lines.count(b"\n") >= LEAST_LINES else 0
+        rest = lines[end:] + rest
+        if end:
+            yield lines[:end]
+    if rest := rest.removesuffix(b"\x1a"):  # with which DOS ended a file
         yield rest.removesuffix(b"\n") + b"\n"
 
 
-def _end_outside_quotes(text: bytes, last: int) -> int:
+def _end_outside_quotes(text: bytes) -> int:
     """A mark that stays open for a thousand lines is a stray one, as in 5" pipe."""
-    end, is_open = last, b'"' in text and text.count(b'"', 0, last) % 2
+    end, is_open = len(text), b'"' in text and text.count(b'"') % 2
     for _ in range(1000):
         if not is_open or not end:
             return end
         start = text.rfind(b"\n", 0, end - 1) + 1
         end, is_open = start, is_open ^ text.count(b'"', start, end) % 2
-    return last
+    return len(text)
 
 
 def _cells(text: bytes, dialect: Dialect, plain: Flags) -> tuple[pl.DataFrame, Positions]:
@@ -138,24 +137,30 @@ def _cells(text: bytes, dialect: Dialect, plain: Flags) -> tuple[pl.DataFrame, P
     if len(places) <= len(ends):
         text = re.sub(b"\n\n+", b"\n", text).lstrip(b"\n")
 
-    is_comma = dialect.notation.decimal is Decimal.COMMA
+    is_comma, word = dialect.notation.decimal is Decimal.COMMA, dialect.missing_word
+    read = partial(pl.read_csv, text, separator=separator, has_header=False, encoding="utf8-lossy")
     for typed in ([plain] if plain.any() else []) + [np.zeros(width, bool)]:
         schema = {str(at): pl.Float64 if own else pl.String for at, own in enumerate(typed.tolist())}
-        options: dict[str, Any] = {"has_header": False, "encoding": "utf8-lossy", "decimal_comma": is_comma}
+        nulls = dict.fromkeys(map(str, np.flatnonzero(typed)), word) if word else {}
         with suppress(pl.exceptions.PolarsError):
-            cells = pl.read_csv(text, separator=separator, schema=schema, **options)
-            is_short = separator == BLANKS and cells.to_series(width - 1).has_nulls()
-            if len(cells) + 1 != len(places) or is_short:
+            cells = read(schema=schema, null_values=nulls or None, decimal_comma=is_comma)
+            if len(cells) + 1 != len(places):
                 break
-            if dialect.notation.decimal is Decimal.POINT or not _has_points_in_numbers(cells, text):
+            if _is_sound(cells, text, dialect):
                 return cells, places
     return _irregular_cells(original, separator, width)
 
 
-def _has_points_in_numbers(cells: pl.DataFrame, text: bytes) -> bool:
-    """Polars takes one for a decimal mark even among commas, where it may group thousands."""
-    in_text = (column.str.count_matches(".", literal=True).sum() for column in cells.select(pl.col(str)))
-    return b"." in text and text.count(b".") > sum(in_text)
+def _is_sound(cells: pl.DataFrame, text: bytes, dialect: Dialect) -> bool:
+    """Whether Polars hid nothing: a short line, a line of NA, or a point that may group thousands."""
+    if dialect.separator == BLANKS and cells.to_series(-1).has_nulls():
+        return False
+    if dialect.missing_word and pl.Float64 in cells.dtypes and cells.select(_HAS_NO_NUMBER.any()).item():
+        return False
+    if dialect.notation.decimal is Decimal.POINT or b"." not in text:
+        return True
+    labels = cells.select(pl.col(pl.String))
+    return text.count(b".") <= sum(column.str.count_matches(".", literal=True).sum() for column in labels)
 
 
 def _irregular_cells(text: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Positions]:

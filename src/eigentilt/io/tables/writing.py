@@ -23,16 +23,13 @@ from eigentilt.io.tables.table import Table
 from eigentilt.matrices.arrays import Array, Positions
 from eigentilt.matrices.passes import ALL
 
+_UNWRITABLE = ZIP, ".gzip", ".json", ".feather"
+
 
 def require_new_table_file(out: str | PathLike[str]) -> None:
     """Refuse, before any work is done, a file that `write_table` would not write."""
     require_new(out := Path(out))
-    if format_named(out) in (Format.WORKBOOK, Format.NPZ) or out.suffix.lower() in (
-        ZIP,
-        ".gzip",
-        ".json",
-        ".feather",
-    ):
+    if format_named(out) in (Format.WORKBOOK, Format.NPZ) or out.suffix.lower() in _UNWRITABLE:
         raise InputError(f"{out}: only delimited text, Parquet, .npy and .mtx can be written.")
 
 
@@ -80,39 +77,35 @@ def write_table(
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from error
     contents = codec.compress(contents) if (codec := CODECS.get(out.suffix.lower())) else contents
-    exclude = _excluded_to_read_back(contents, out.name, table, values)
+    exclude = _excluded_to_read_back(contents, out.name, table, values, len(values) > len(kept))
     write_whole(out, contents)
     return exclude
 
 
-def _excluded_to_read_back(contents: bytes, name: str, table: Table, values: Array) -> list[str]:
+def _excluded_to_read_back(contents: bytes, name: str, table: Table, values: Array, grew: bool) -> list[str]:
     refusal, options = "The table would not read back as it is, so nothing was written.", table.origin.options
-    set_aside = [column for column, why in table.left_out.items() if why not in list(Reason)]
-    options = options | {
-        "exclude": (*options["exclude"], *set_aside),
-        "exclude_rows": (),
-        "include_rows": [EVERY_ROW] if options["include_rows"] else [],
-    }
+    guessed = {*Reason} - {Reason.EXCLUDED}
+    # A column that was set aside has no cells in new rows.
+    aside = [column for column, why in table.left_out.items() if why not in guessed and grew]
+    every = [EVERY_ROW] if options.include_rows else []  # lines may have moved
+    options = options._replace(exclude=[*options.exclude, *aside], exclude_rows=(), include_rows=every)
     with tempfile.TemporaryDirectory(prefix="eigentilt-") as folder:
         (draft := Path(folder, name)).write_bytes(contents)
         try:
-            read = read_table(draft, **options)
+            read = read_table(draft, **options._asdict())
         except InputError as error:
             raise InputError(f"{refusal} {str(error).removeprefix(f'{draft}: ')}") from error
-    analysed = set(table.columns)
-    extra = [column for column in read.columns if column not in analysed]
+    extra = np.array(read.columns)[~np.isin(read.columns, table.columns)].tolist()
     found = read.without_columns(extra, "").values[ALL, ALL]
     if found.shape != values.shape or not ((found == values) | np.isnan(values)).all():
         raise InputError(f"{refusal} Its labels or summaries would be told apart otherwise: see --include.")
-    return set_aside + extra
+    return [column for column in aside if column not in table.origin.options.exclude] + [*extra]
 
 
 def _as_matrix(table: Table, values: Array, kind: Format) -> bytes:
     if table.left_out or table.labels.is_named:
-        raise InputError(
-            f"a .{kind.name.lower()} file would lose its names or other columns. Write CSV or Parquet."
-        )
-    file, values = io.BytesIO(), values.T if table.origin.options["transpose"] else values
+        raise InputError("a bare matrix would lose its names or its other columns. Write CSV or Parquet.")
+    file, values = io.BytesIO(), values.T if table.origin.options.transpose else values
     if kind is Format.NPY:
         np.save(file, values)
     else:
@@ -124,34 +117,27 @@ def _as_matrix(table: Table, values: Array, kind: Format) -> bytes:
 
 def _as_cells(table: Table, values: Array, changed: Flags, kept: Positions, kind: Format) -> bytes:
     origin, added = table.origin, len(values) - len(kept)
-    if not isinstance(source := open_source(table.path, origin), Source):
+    if not isinstance(source := open_source(origin), Source):
         names = list(map(str, range(source.shape[1])))
         whole = "", pl.DataFrame(source[ALL, ALL], names, orient="row"), None
         source = Source(names, False, lambda *_: (), lambda: whole)
     (above, cells, lines), names = source.whole(), list(source.names)
     lines = np.arange(len(cells)) if lines is None else lines[:-1]
     places, gone = table.rows.every.places[kept], np.delete(table.rows.every.places, kept)
-    if origin.options["transpose"]:
-        fields = np.append(places, cells.width + np.arange(added))
+    if origin.options.transpose:
+        rows, fields = lines.searchsorted(table.column_places), np.r_[places, cells.width + np.arange(added)]
         cells = cells.with_columns(pl.lit(None, pl.String).alias(str(at)) for at in fields[len(kept) :])
         names += [f"forged-{number + 1}" for number in range(added)]
-        cells = _with_values(
-            cells, lines.searchsorted(table.column_places), fields, values, changed, origin.decimal
-        )
-        cells, dropped = cells.drop(map(str, gone)), lines.searchsorted(origin.skipped)
-        above = "" if added or len(gone) else above
+        cells = _with_values(cells, rows, fields, values, changed, origin.decimal).drop(map(str, gone))
+        above, gone = "" if added or len(gone) else above, gone[:0]
     else:
         end, fields = int(lines.searchsorted(origin.end)), table.column_places
-        rows, new = lines.searchsorted(places), cells.clear(added)
-        new = new.with_columns(_continued(cells[rows, at], added) for at in origin.labels if added)
+        rows, new = np.r_[lines.searchsorted(places), end + np.arange(added)], cells.clear(added)
+        new = new.with_columns(_continued(cells[rows[:-added], at], added) for at in origin.labels if added)
         cells = pl.concat([cells[:end], new, cells[end:]], how="vertical_relaxed")
-        cells = _with_values(
-            cells, np.append(rows, end + np.arange(added)), fields, values.T, changed.T, origin.decimal
-        )
-        dropped = lines.searchsorted([*gone, *origin.skipped])
-    cells = cells.filter(
-        ~pl.int_range(pl.len()).is_in(dropped.tolist()) & pl.any_horizontal(pl.all().is_not_null())
-    )
+        cells = _with_values(cells, rows, fields, values.T, changed.T, origin.decimal)
+    is_gone = pl.int_range(pl.len()).is_in(lines.searchsorted([*gone, *origin.skipped]).tolist())
+    cells = cells.filter(~is_gone & pl.any_horizontal(pl.all().is_not_null()))
     names = [names[int(column)] for column in cells.columns]
     if kind is Format.PARQUET:
         return _as_parquet(cells, names, set(fields.tolist()), source)
@@ -163,12 +149,9 @@ def _continued(labels: pl.Series, count: int) -> pl.Series:
     numbers, steps = _numbers(labels.cast(pl.String), Notation(), 0), np.arange(1, count + 1)
     if not np.isfinite(numbers).all():
         return pl.Series(labels.name, [f"forged-{number}" for number in steps])
-    if len(numbers) > 1 and abs(np.sign(np.diff(numbers)).sum()) == len(numbers) - 1:
-        new = (
-            numbers[-1] + steps * np.median(np.diff(numbers)).round(9 if (numbers % 1).any() else 0)
-        ).round(9)
-    else:
-        new = numbers.max() + steps
+    gaps, new = np.sort(np.diff(numbers)), numbers.max() + steps
+    if len(gaps) and gaps[0] * gaps[-1] > 0:  # they rise or fall throughout
+        new = (numbers[-1] + steps * gaps[len(gaps) // 2]).round(9)
     return pl.Series(labels.name, new if (new % 1).any() else new.astype(np.int64))
 
 
@@ -185,9 +168,7 @@ def _with_values(
         column, own_rows = cells.to_series(int(columns[at])), rows[changed[at]]
         new, stays = pl.Series(values[at, changed[at]]), column.is_not_null().to_numpy(writable=True)
         stays[own_rows] = False
-        if column.dtype == pl.String and (
-            stays.any() or decimal is Decimal.COMMA or "%" in (column[0] or "")
-        ):
+        if column.dtype == pl.String and (stays.any() or decimal is Decimal.COMMA or "%" in str(column[0])):
             new = _written_like(column, new, decimal)
         elif not stays.any():  # numbers are written far faster than text
             column = pl.Series(column.name, dtype=new.dtype).extend_constant(None, len(column))
@@ -204,10 +185,7 @@ def _written_like(column: pl.Series, numbers: pl.Series, decimal: Decimal) -> pl
 
 
 def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, table: Table) -> bytes:
-    separator, encoding = (
-        source.dialect.separator if source.dialect else ",",
-        table.origin.options["encoding"],
-    )
+    separator, encoding = source.dialect.separator if source.dialect else ",", table.origin.options.encoding
     titles = list(split_rows(above.split("\n")[:-1], separator).values())
     if source.has_header and not above:
         titles = [["" if source.dialect and source.dialect.has_row_names else names[0], *names[1:]]]
@@ -225,7 +203,7 @@ def _as_text(cells: pl.DataFrame, above: str, names: list[str], source: Source, 
         raise InputError(f"its columns don't fit in text ({error}). Write Parquet.") from error
     contents = file.getvalue()
     if source.numbering.noun == "line":
-        with opened(table.origin.copy.path if table.origin.copy else table.path) as original:
+        with opened(Path(table.origin.file)) as original:
             start = original.read(2**16)
         encoding = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else encoding
         contents = contents.replace(b"\n", b"\r\n") if b"\r" in start else contents
