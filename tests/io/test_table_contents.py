@@ -111,6 +111,8 @@ def test_what_the_file_leaves_open_is_asked(read, text, message):
     ("head", "names"),
     [
         ("gene,1043,1007,1120,1066", "1043|1007|1120|1066"),
+        ("country,2001,2002,2003,2004", "2001|2002|2003|2004"),
+        ("name,a,b,c,d\n----,---,---,---,---", "a|b|c|d"),
         ("Date,0.5,2,10,30", "0.5|2|10|30"),
         ("oil,octane,900,902,904", "octane|900|902|904"),
         (",Inlet,,Outlet,\nname,T,P,T,P", "Inlet T|Inlet P|Outlet T|Outlet P"),
@@ -131,6 +133,8 @@ def test_the_rows_of_a_header_can_be_given(read):
     text = "a,b,c,d\n900,902,904,906\n" + BARE
     assert np.array_equal(read(text, header_rows=2).values, X)
     assert len(read(text, header_rows=1).values) == 13
+    assert np.array_equal(read(",In,,Out,\nname,T,P,T,P\n" + NAMED, header_rows=2).values, X)
+    assert np.array_equal(read("Plant 4,,,\na,b,c,d\nkg,1,m,%\n" + BARE, header_rows=2).values, X)
 
 
 def test_a_first_sample_is_never_taken_for_a_header(read):
@@ -147,6 +151,7 @@ def test_a_first_sample_is_never_taken_for_a_header(read):
         ("rownames", GAPS, "row names"),
         ("Unnamed: 0", GAPS[::-1], "row names"),
         ("SampleID", np.roll(GAPS, 5), "identifier"),
+        ("Sample", np.roll(GAPS, 5), "identifier"),
         ("subject", [1, 2, 3] * 4, "identifier"),
         ("No.", GAPS, "row counter"),
         ("nm", np.arange(900, 924, 2), "row counter"),
@@ -188,6 +193,8 @@ SUMMARIES = {
     "extremes": (FRAME.to_csv() + line("Min", *X.min(0)) + line("Max", *X.max(0)), "Min, Max"),
     "one extreme": (FRAME.to_csv() + line("Max", *X.max(0)), "Max"),
     "described": (FRAME.to_csv() + FRAME.describe().to_csv(header=False), "count, mean, std, min, 25%"),
+    "with more words": (FRAME.to_csv() + line("Average (n=12)", *MEAN.round(1)), "Average (n=12)"),
+    "median": (FRAME.to_csv() + line("Median", *np.median(X, axis=0)) + "Source: the plant", "Median"),
     "in German": (FRAME.to_csv() + line("Mittelwert", *MEAN), "Mittelwert"),
     "bare mean": ("a,b,c,d\n" + BARE + line(*MEAN) + line(*SD), "line 14, line 15"),
     "bare total": ("a,b,c,d\n" + BARE + line(*TOTAL), "line 14"),
@@ -210,8 +217,9 @@ def test_summaries_are_named_and_left_out(read, tmp_path, text, named):
     table = read(text)
     assert np.array_equal(table.values, X)
     assert named in table.notes[-1]
-    write_table(table, tmp_path / "out.csv", values=X * 1.5)
-    assert np.array_equal(read_table(tmp_path / "out.csv").values, X * 1.5)
+    for out in (tmp_path / "out.csv", tmp_path / "out.parquet"):
+        write_table(table, out, values=X * 1.5)
+        assert np.array_equal(read_table(out).values, X * 1.5)
 
 
 def test_a_guess_about_a_row_can_be_overruled(read, tmp_path):
@@ -228,7 +236,15 @@ def test_a_guess_about_a_row_can_be_overruled(read, tmp_path):
         read(text, include_rows=["Meen"])
 
 
-@pytest.mark.parametrize("labels", [[*"ABCDEFGHIJK", "Max"], [*"ABCDEFGHIJK", "SD"], ["good", "average"] * 6])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [*"ABCDEFGHIJK", "Max"],
+        [*"ABCDEFGHIJK", "SD"],
+        ["good", "average"] * 6,
+        [*"ABCDEFGHIJ", "Total fat", "Total salt"],
+    ],
+)
 def test_samples_that_are_called_like_summaries_stay(read, labels):
     assert np.array_equal(read(FRAME.set_axis(labels).to_csv()).values, X)
 

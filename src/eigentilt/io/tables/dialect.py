@@ -191,8 +191,8 @@ class _Head:
             if start + 1 == len(self.rows) or not (header or header_rows or self._are_names(start, None)):
                 return None, start
         elif not header_rows and first + 1 == solid < len(self.rows) - 1 and self._are_names(solid, first):
-            header_rows = 2
-        while header_rows and first + header_rows > solid + 1 and first and first - 1 in sizes:
+            return first, next(filter(self._is_sample, range(solid + 1, len(self.rows))))
+        while first + (header_rows or 0) > solid and sizes.get(first - 1, 0) > 1 and self.is_full[first - 1]:
             first -= 1  # the header's fullest row was not its first
         below = range(first + (header_rows or 1), len(self.rows))
         if (data := next(filter(self._is_sample, below), None)) is None:
@@ -209,7 +209,8 @@ class _Head:
         if self.is_data[at] or not self.is_full[at]:
             return bool(self.is_data[at])
         row, label = self.rows[at], label_pattern(self.rows[at][0])
-        words = set(compress(row, self.numeric & has(self.kinds[at], Kind.WORD))) - {"-"}
+        words = set(compress(row, self.numeric & has(self.kinds[at], Kind.WORD)))
+        words = words - {"-"} or words  # among units, a dash says that there is none
         return bool(
             self.n_numbers[at]
             or ("0" in label and label == label_pattern(self.rows[self.body[0]][0]))
@@ -235,15 +236,18 @@ class _Head:
         n_signs = is_sorted + only_whole + is_apart + (only_sorted and len(own) >= 8)
 
         labels = [self.rows[other][0] for other in others]
-        is_labelled = all(labels) and (not self.numeric[0] or _is_sorted(self.values[others, 0]))
+        is_labelled = 2 * labels.count("") < len(labels)
+        is_labelled = is_labelled and (not self.numeric[0] or _is_sorted(self.values[others, 0]))
         has_corner = is_labelled and row[0] not in labels and (not row[0] or _CORNER.fullmatch(row[0]))
         if header is not None:
             is_incomplete = len(set(self._cells(header)[1:]) - {""}) < self.numeric[1:].sum()
             is_sure, is_odd = n_signs >= 2 and (has_corner or is_incomplete), only_sorted and is_apart
         else:
+            has_labels = not self.numeric[self.filled].all()
             is_sure = (
                 (has_corner and (row[0] or n_signs or _is_sorted(own)))
                 or (self.n_words[at] and (n_signs >= 2 or only_whole or (is_sorted and len(own) > 5)))
+                or (has_labels and is_sorted and n_signs + (len(own) > 5) >= 3)
                 or (only_whole and own.tolist() == list(range(len(own))))
             )
             is_unlike = is_labelled and label_pattern(row[0]) not in map(label_pattern, labels)

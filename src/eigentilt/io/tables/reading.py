@@ -105,7 +105,7 @@ def _table(path: Path, options: Options, store: Callable[[], Store]) -> Table:
     before, table = table.columns, table.transposed() if options.transpose else table
     if options.exclude:
         table = table.only_columns(~np.isin(table.columns, options.exclude), Reason.EXCLUDED)
-    for name in {*options.exclude} - {*table.left_out} | {*options.include} - {*before, *table.columns}:
+    for name in {*options.exclude, *options.include} - {*before, *table.columns, *table.left_out}:
         verb = "include" if name in options.include else "exclude"
         raise InputError(f'there is no column "{name}" to {verb}. It has {listed(table.columns)}.')
     return table if is_complete else _completed(table, options.missing)

@@ -23,11 +23,13 @@ EVERY_ROW = "*"
 
 # Names are matched as words in lower case: "SampleID" and "sample_id" are both "sample id".
 _ROW_NAMES = r"row ?names?|unnamed \d+"
-_NUMBERED = "sample|subject|patient|case|record|run|batch|lot|row|obs|part|order|serial"
-_IDENTIFIER = rf"(.* )?(u?u?id|zip|fips)( ?code)?|id \D+|({_NUMBERED}) ?(id|no|nr|num|number)|subject|patient"
-_COUNTER = rf"{_NUMBERED}|.*(id|no|nr|code)|index|idx|#|number|scan|step"
+_THINGS = "sample|subject|patient|case|record|run|batch|lot|row|obs|part|order|serial"
+_IDENTIFIER = rf"(.* )?(u?u?id|zip|fips)( ?code)?|id \D+|({_THINGS}) ?(id|no|nr|num|number)|subject|patient"
+_COUNTER = rf"{_THINGS}|.*(id|no|nr|code)|index|idx|#|number|scan|step|frame|cycle|seq|sequence|key|item"
 _CALENDAR = r"(.* )?(date|datetime|timestamp)( \D*)?|year|yr|quarter|month|week|day|hour"
-_TIME = r"(.* )?(time|elapsed|epoch)( .*)?|(t )?(m?s|secs?|seconds?|min|minutes?|hours|days)|t( h)?|period"
+_TIME = (
+    r"(.* )?(time|zeit|elapsed|epoch)( .*)?|(t )?([mt]?s|sec(ond)?s?|min(utes?)?|hours|days)|t( h)?|period"
+)
 _CLOCK = r"^\d{1,4}[-/.:]\d{1,2}[-/.:]\d|^\d{1,2}:\d\d|^\d{4}-\d\d$"
 _NO_UNIT = r"(?i)\d\s?([-_/]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|([ap]m|st|nd|rd|th)$)"
 _SUMMARY = r"(?i)^((grand|sub|overall).?)?(totals?|sum|mean|average|avg|median|st[a-z. ]*dev\w*)[.:]?$"
@@ -139,11 +141,12 @@ def _rows_named(source: Source, stored: Stored, worded: list[int], names: Sequen
 @np.errstate(all="ignore")
 def _summaries(values: Array, texts: list[pl.Series], among: Flags, total: Statistics) -> tuple[Flags, Flags]:
     """The rows that sum up the others, and those of which only their label says so."""
-    found, is_unsure, is_named, is_labelled, is_total = np.zeros((5, len(values)), bool)
+    found, is_unsure, is_named, is_statistic, is_labelled, is_total = np.zeros((6, len(values)), bool)
     for text in texts:
         is_unique = text.is_unique().to_numpy()  # or "average" is a rating
         is_named |= text.str.contains(_SUMMARY).to_numpy() & is_unique
-        is_labelled |= is_named | (text.str.contains(_STATISTIC).to_numpy() & is_unique)
+        is_statistic |= is_named | (text.str.contains(_STATISTIC).to_numpy() & is_unique)
+        is_labelled |= is_statistic | text.str.contains(r"(?i)\b(total|sum|mean|average|avg)\b").to_numpy()
         is_total |= text.str.contains(r"(?i)total\b").to_numpy()
     rows = np.flatnonzero(among)
     for row in rows[is_total[rows]]:  # subtotals
@@ -159,7 +162,7 @@ def _summaries(values: Array, texts: list[pl.Series], among: Flags, total: Stati
         tried = [sums, sums / (total.n_numbers - np.isfinite(values[~others]).sum(axis=0))]
         if not is_labelled[block[0]]:
             return any(_agrees(values[block[-1]], each, body, False) for each in tried)
-        tried += [np.fmin.reduce(body), np.fmax.reduce(body)]
+        tried += [np.fmin.reduce(body), np.fmax.reduce(body), np.median(body, axis=0)]
         return any(_agrees(row, each, body, True) for row, each in product(values[block], tried))
 
     for inward, most_unlabelled in ((rows[::-1], 4), (rows, 1)) if len(rows) else ():
@@ -169,7 +172,7 @@ def _summaries(values: Array, texts: list[pl.Series], among: Flags, total: Stati
         if size := next((size for size in sizes if sums_up(inward[:size], others.copy())), 0):
             found[inward[:size]] = True
         else:
-            found[run] |= 1 < len(run) < len(rows) / 2  # such as Median and SD
+            found[run] |= is_statistic[run].all() and 1 < len(run) < len(rows) / 2  # such as SD and CV
             is_unsure[run] = is_named[run] & ~found[run]
     return found, is_unsure
 
@@ -203,7 +206,7 @@ def _numeric_labels(names: list[str], values: Array, rows: Positions) -> dict[in
     for at in np.flatnonzero((count > 0) & (is_whole | is_ordered)).tolist():
         if (at == 0 or rises[at]) and _is_called(names[at], _ROW_NAMES):
             reasons[at] = Reason.ROW_NAMES
-        elif is_whole[at] and _is_called(names[at], _IDENTIFIER):
+        elif is_whole[at] and _is_called(names[at], _IDENTIFIER, _THINGS if at == 0 else "id"):
             reasons[at] = Reason.IDENTIFIER
         elif _is_called(names[at], _CALENDAR) or (is_ordered[at] and _is_called(names[at], _TIME)):
             reasons[at] = Reason.TIME

@@ -123,6 +123,8 @@ def _as_cells(table: Table, values: Array, changed: Flags, kept: Positions, kind
         source = Source(names, False, lambda *_: (), lambda: whole)
     (above, cells, lines), names = source.whole(), list(source.names)
     lines = np.arange(len(cells)) if lines is None else lines[:-1]
+    if kind is Format.PARQUET:  # it has no place for footnotes
+        cells = cells[: int(lines.searchsorted(origin.end))]
     places, gone = table.rows.every.places[kept], np.delete(table.rows.every.places, kept)
     if origin.options.transpose:
         rows, fields = lines.searchsorted(table.column_places), np.r_[places, cells.width + np.arange(added)]
