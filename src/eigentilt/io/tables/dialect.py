@@ -237,7 +237,7 @@ class _Head:
 
         labels = [self.rows[other][0] for other in others]
         is_labelled = 2 * labels.count("") < len(labels)
-        is_labelled = is_labelled and (not self.numeric[0] or _is_sorted(self.values[others, 0]))
+        is_labelled = is_labelled and (not self.numeric[0] or bool(_is_sorted(self.values[others, 0])))
         has_corner = is_labelled and row[0] not in labels and (not row[0] or _CORNER.fullmatch(row[0]))
         if header is not None:
             is_incomplete = len(set(self._cells(header)[1:]) - {""}) < self.numeric[1:].sum()
