@@ -35,7 +35,8 @@ class RowProfile:
             *np.hstack(pairs.exposures(pairs.squares(reduced.values[None], data.norm**2)))[0],
             data.norm**2,
         ]
-        totals += [n_samples * data.n_features**power for power in (0, 1, 0.5, 0)] * data.scale
+        if data.scale:
+            totals += [n_samples * data.n_features**power for power in (0, 1, 0.5, 0)]
         own = [(at, at) for at in range(len(totals))]
         histograms = Histograms(
             4 * np.array(totals), own + [(p, q) for p in INSIDE for q in OUTSIDE], n_samples

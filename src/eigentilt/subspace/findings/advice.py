@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigentilt.errors import listed
 from eigentilt.matrices.arrays import Array, Matrix
 from eigentilt.subspace.findings.costs import REFERENCE_TILT
 from eigentilt.subspace.findings.signal import signal_range
@@ -106,7 +107,7 @@ def _hardest_to_tilt(fit: Fit, serving: tuple[int, ...], kept: str) -> Advice:
     if len(serving) > 2 and serving[-1] - serving[0] == len(serving) - 1:
         among = f"{serving[0]} to {serving[-1]}"
     else:
-        among = ", ".join(map(str, serving[:8])) + " and more" * (len(serving) > 8)
+        among = listed(list(map(str, serving)), 8, "{}")
     return Advice(k, serving, f"the hardest to tilt among k = {among}, which keep {kept}")
 
 
