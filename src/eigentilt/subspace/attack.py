@@ -16,13 +16,13 @@ from eigentilt.subspace.solvers.spectrum import SpectrumRequest
 
 
 @dataclass(frozen=True)
-class Attack:
+class Tampering:
     achieved: float
     tamper: Callable[[Matrix], Matrix]
     deleted: Positions | tuple[()] = ()
 
 
-NO_ATTACK = Attack(0.0, lambda values: values)
+NO_ATTACK = Tampering(0.0, lambda values: values)
 
 
 def refit(fit: Fit, values: Matrix, *, complete: bool = False) -> Fit:
@@ -64,8 +64,8 @@ def tilt_between(first: Fit, second: Fit) -> float:
     return largest_angle(first.components, second.components)
 
 
-def refitted(fit: Fit, tamper: Callable[[Matrix], Matrix]) -> Attack:
-    return Attack(tilt_between(fit, refit(fit, tamper(fit.data.values))), tamper)
+def refitted(fit: Fit, tamper: Callable[[Matrix], Matrix]) -> Tampering:
+    return Tampering(tilt_between(fit, refit(fit, tamper(fit.data.values))), tamper)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from eigentilt.matrices.arrays import Array, Data, Matrix
 from eigentilt.matrices.passes import ALL
 from eigentilt.results import Result, plain
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.attack import Tampering
 from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.fit import Fit, fit_pca
 from eigentilt.subspace.pipelines import Settings
@@ -58,7 +58,7 @@ class Tilt(Result):
     fit: Fit = field(repr=False)
 
     @cached_property
-    def _attack(self) -> Attack:
+    def _attack(self) -> Tampering:
         return self.threat.attack(self.fit)
 
     @cached_property

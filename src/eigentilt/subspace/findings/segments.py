@@ -79,9 +79,9 @@ class Segments:
         std = np.sqrt(np.where(varies, products.diagonal(), 1))
         # By way of the correlations, so that a column in large units costs the others no digits.
         eigenvalues, vectors = eigenpairs(products * np.outer(varies / std, varies / std))
-        root = np.sqrt(eigenvalues)[:, None] * vectors * std
-        root = root if data.center else np.vstack([root, self._origin + drift])
-        _, values, components = np.linalg.svd(root / std if data.scale else root)
+        factor = np.sqrt(eigenvalues)[:, None] * vectors * std
+        factor = factor if data.center else np.vstack([factor, self._origin + drift])
+        _, values, components = np.linalg.svd(factor / std if data.scale else factor)
         variances = values[: self._k] ** 2 * n_samples / (n_samples - 1)
         return Sample(components[: self._k], self._origin + drift, std * varies, variances)
 

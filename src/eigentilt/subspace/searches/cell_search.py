@@ -11,7 +11,7 @@ from eigentilt.matrices.passes import ALL, Block, is_very_wide
 from eigentilt.matrices.standardised import Standardised
 from eigentilt.matrices.views import Edited, Nudged
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack, refit, tilt_between
+from eigentilt.subspace.attack import Tampering, refit, tilt_between
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.reduced import ReducedTable, TiltGradient
 
@@ -19,20 +19,20 @@ MOST_REFITS = 40
 CELLS_TO_REFIT = 2**23  # in all, so large tables get fewer rounds
 
 
-def search_cells(fit: Fit, tolerances: Array) -> Attack:
+def search_cells(fit: Fit, tolerances: Array) -> Tampering:
     reduced = fit.derived(ReducedTable)
     refits = min(max(CELLS_TO_REFIT // (fit.data.n_samples * fit.data.n_features), 1), MOST_REFITS)
 
-    def measured(tamper: Callable[[Matrix], Matrix]) -> tuple[Attack, Fit]:
+    def measured(tamper: Callable[[Matrix], Matrix]) -> tuple[Tampering, Fit]:
         tampered = refit(fit, tamper(fit.data.values))
-        return Attack(tilt_between(fit, tampered), tamper), tampered
+        return Tampering(tilt_between(fit, tampered), tamper), tampered
 
-    def attempt(gradient: TiltGradient, at: Fit) -> tuple[Attack, Fit]:
+    def attempt(gradient: TiltGradient, at: Fit) -> tuple[Tampering, Fit]:
         return measured(
             _nudging(_CellGradient(gradient, at.data, fit.data.unit), tolerances, once=refits == 1)
         )
 
-    def rank(found: tuple[Attack, Fit]) -> float:
+    def rank(found: tuple[Tampering, Fit]) -> float:
         return found[0].achieved if found[1].determined else -1
 
     begun = sorted(

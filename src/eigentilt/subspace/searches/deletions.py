@@ -11,22 +11,22 @@ import numpy as np
 from eigentilt.matrices.arrays import Positions
 from eigentilt.matrices.views import Without
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import NO_ATTACK, Attack, refit_without, tilt_between
+from eigentilt.subspace.attack import NO_ATTACK, Tampering, refit_without, tilt_between
 from eigentilt.subspace.fit import Fit
 
 MOST_CHOICES, MOST_CELLS = 2000, 5e7  # to refit: a second or two
 
 
-def deletion(fit: Fit, rows: Sequence[int] | Positions) -> tuple[Attack, bool]:
+def deletion(fit: Fit, rows: Sequence[int] | Positions) -> tuple[Tampering, bool]:
     """The attack, and whether the other rows still determine a subspace."""
     tamper = partial(Without, gone=(gone := np.sort(np.asarray(rows, np.intp))))
     rest = refit_without(fit, gone)
-    return Attack(tilt_between(fit, rest), tamper, gone), rest.determined
+    return Tampering(tilt_between(fit, rest), tamper, gone), rest.determined
 
 
 class Worst(NamedTuple):
     bound: float
-    attack: Attack
+    attack: Tampering
 
 
 class EveryDeletion:

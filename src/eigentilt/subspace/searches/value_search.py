@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import largest_angle
-from eigentilt.subspace.attack import AlongSamples, Attack, refitted
+from eigentilt.subspace.attack import AlongSamples, Tampering, refitted
 from eigentilt.subspace.fit import Fit
 from eigentilt.subspace.reduced import ReducedTable
 from eigentilt.subspace.searches.ascent import ascend
@@ -18,7 +18,7 @@ Columns = NDArray[np.bool_]
 
 def search_values(
     fit: Fit, starts: list[Array], budget: float, columns: Columns | None = None, *, is_rank_one: bool = False
-) -> Attack:
+) -> Tampering:
     """The best attack found from the given starts, which are rows as in `AlongSamples`."""
     reduced = fit.derived(ReducedTable)
     columns = np.ones(fit.data.n_features, bool) if columns is None else columns
@@ -52,7 +52,7 @@ def _allowed(movable: Columns, is_rank_one: bool, change: Array) -> Array:
     return np.outer(pattern, pattern @ change)
 
 
-def _measured(change: AlongSamples, reduced: ReducedTable) -> Attack:
+def _measured(change: AlongSamples, reduced: ReducedTable) -> Tampering:
     data, (values, vectors) = change.fit.data, change.fit.spectrum
     edits_a_constant = np.abs(change.rows[:, data.moments.std == 0]).any()
     if reduced.knows_the_means and data.n_samples > len(values) == data.n_features and not edits_a_constant:
@@ -60,5 +60,5 @@ def _measured(change: AlongSamples, reduced: ReducedTable) -> Attack:
         gram_factor = values[:, None] * vectors
         gram_factor[: reduced.size] += change.rows
         seen = gram_factor * reduced.factors(reduced.spreads_after(change.rows)[0])
-        return Attack(largest_angle(reduced.subspace, np.linalg.svd(seen)[2][: reduced.k]), change)
+        return Tampering(largest_angle(reduced.subspace, np.linalg.svd(seen)[2][: reduced.k]), change)
     return refitted(change.fit, change)

@@ -64,6 +64,6 @@ def _polish(data: Standardised, basis: Array) -> Spectrum:
     sizes = np.sqrt(gram.diagonal())
     divisors = np.where(sizes > 0, sizes, 1.0)
     eigenvalues, eigenvectors = eigenpairs(gram / np.outer(divisors, divisors))
-    root = np.sqrt(eigenvalues)[:, None] * eigenvectors * sizes
-    _, values, rotation = np.linalg.svd(root)
+    factor = np.sqrt(eigenvalues)[:, None] * eigenvectors * sizes
+    _, values, rotation = np.linalg.svd(factor)
     return Spectrum(values, rotation @ basis)

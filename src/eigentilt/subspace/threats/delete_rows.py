@@ -9,7 +9,7 @@ from eigentilt.errors import InputError
 from eigentilt.formatting import counted
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import NO_ATTACK, Attack
+from eigentilt.subspace.attack import NO_ATTACK, Tampering
 from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
@@ -121,7 +121,7 @@ class DeleteRows(Threat):
         )
         return pairs.tilt(*(effect + rescaled for effect in effects))
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         count = min(int(self.count), self.spare_rows(fit))
         if count < 1 or not fit.determined:
             return NO_ATTACK

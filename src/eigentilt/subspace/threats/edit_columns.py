@@ -10,7 +10,7 @@ import numpy as np
 from eigentilt.errors import InputError, listed
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.attack import Tampering
 from eigentilt.subspace.bounds.column_bound import ColumnBound
 from eigentilt.subspace.bounds.scaler import budget_after_scaler
 from eigentilt.subspace.dataset import Dataset
@@ -92,7 +92,7 @@ class EditColumns(Threat):
         structured = fit.derived(ColumnBound).tilt(self._chosen(fit).astype(np.float64), budget)
         return min(structured, (RankOne if len(columns) == 1 else AnyRank).exact_tilt(fit, budget))
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         reduced, chosen = fit.derived(ReducedTable), self._chosen(fit)
         starts = [start.by_values(reduced.gram_factor) for start in reduced.starting_gradients()]
         for component in range(reduced.k - 1, min(reduced.k + 1, reduced.size)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from eigentilt.matrices.arrays import Array
 from eigentilt.matrices.views import Tampered
-from eigentilt.subspace.attack import Attack, refitted
+from eigentilt.subspace.attack import Tampering, refitted
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
 from eigentilt.subspace.bounds.scaler import has_constant_column
@@ -85,7 +85,7 @@ class EditRow(Threat):
             budget, rescaled = budget / math.sqrt(1 - fall), fit.derived(Rescaling).effect(factors)
         return min(as_rank_one, pairs.tilt(Effect(any_cross=budget * (reach + left * budget / 2)) + rescaled))
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         data, reduced, (row, left) = fit.data, fit.derived(ReducedTable), self._values(fit)
         spreads = (reduced.spreads, 2 * (row - data.offset), 1 - 1 / data.n_samples)
         rest = reduced.without(row[None])[0] if data.n_samples > 1 else 0 * reduced.gram_factor

@@ -12,7 +12,7 @@ from eigentilt.matrices.arrays import Array
 from eigentilt.matrices.standardised import Standardised
 from eigentilt.matrices.views import WithRows
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack, refitted
+from eigentilt.subspace.attack import Tampering, refitted
 from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.pairs import Effect, Pairs
 from eigentilt.subspace.bounds.rescaling import Factors, Norms, Rescaling
@@ -100,7 +100,7 @@ class InsertRows(Threat):
         forged = Effect(any_cross=self._weight(fit.data) * self.radius**2 / 2)
         return fit.derived(Pairs).tilt(forged + fit.derived(Rescaling).effect(factors))
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         data = fit.data
         if data.scale:
             tilt, row = None, self._free_row(fit.derived(ReducedTable)).best_step(self.radius)
@@ -110,7 +110,7 @@ class InsertRows(Threat):
         tamper = partial(WithRows, added=pair, count=int(self.count))
         if tilt is None and self.count > MOST_ROWS_TO_REFIT * data.n_samples:
             tilt = self._free_row(fit.derived(ReducedTable.whole)).gradient(row).tilt
-        return refitted(fit, tamper) if tilt is None else Attack(tilt, tamper)
+        return refitted(fit, tamper) if tilt is None else Tampering(tilt, tamper)
 
     def _best(self, fit: Fit) -> tuple[float, Array]:
         kept, dropped = fit.feature_vectors(fit.n_components + 1)[-2:]

@@ -10,7 +10,7 @@ import numpy as np
 from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import Attack
+from eigentilt.subspace.attack import Tampering
 from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.column_bound import ColumnBound
 from eigentilt.subspace.bounds.pairs import Pairs
@@ -111,5 +111,5 @@ class PerCell(Threat):
             bounds.append(fit.derived(ColumnBound).tilt(weights, budget))
         return min(bounds)
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         return search_cells(fit, self._tolerances(fit))

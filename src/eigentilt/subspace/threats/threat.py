@@ -12,7 +12,7 @@ from eigentilt.errors import InputError
 from eigentilt.matrices.arrays import Array
 from eigentilt.results import plain
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import NO_ATTACK, Attack, refit
+from eigentilt.subspace.attack import NO_ATTACK, Tampering, refit
 from eigentilt.subspace.dataset import Dataset
 from eigentilt.subspace.fit import Fit
 
@@ -83,7 +83,7 @@ class Threat(ABC):
     def may_reach(self, fit: Fit, tilt: float) -> bool:
         return self.bound(fit) >= tilt
 
-    def attack(self, fit: Fit) -> Attack:
+    def attack(self, fit: Fit) -> Tampering:
         """The strongest attack that can be built."""
         attack = NO_ATTACK if fit.spans_everything or not self.size else self._attack(fit)
         if fit.selection and self._may_change_k(fit):
@@ -104,7 +104,7 @@ class Threat(ABC):
     def _bound(self, fit: Fit) -> float: ...
 
     @abstractmethod
-    def _attack(self, fit: Fit) -> Attack: ...
+    def _attack(self, fit: Fit) -> Tampering: ...
 
     def _require_amount(self, name: str) -> None:
         value = getattr(self, name)

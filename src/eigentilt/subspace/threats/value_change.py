@@ -12,7 +12,7 @@ import numpy as np
 
 from eigentilt.matrices.arrays import Array
 from eigentilt.subspace.angles import RIGHT_ANGLE
-from eigentilt.subspace.attack import AlongSamples, Attack
+from eigentilt.subspace.attack import AlongSamples, Tampering
 from eigentilt.subspace.bounds import variance_shares
 from eigentilt.subspace.bounds.scaler import budget_after_scaler
 from eigentilt.subspace.dataset import Dataset
@@ -63,7 +63,7 @@ class ValueChange(Threat):
             return RIGHT_ANGLE
         return cls._turn(fit.gap, budget)[0]
 
-    def _attack(self, fit: Fit) -> Attack:
+    def _attack(self, fit: Fit) -> Tampering:
         gap, budget = fit.gap, self.budget
         threshold = self.least_budget(gap, RIGHT_ANGLE)
         pair = fit.feature_vectors(fit.n_components + 1)[-2:]
@@ -78,7 +78,7 @@ class ValueChange(Threat):
             at_threshold = budget >= threshold - fit.gap_error
             tilt, core = self._turn(gap, min(budget, threshold * (1 - 1e-6)) if at_threshold else budget)
         if not fit.data.scale:
-            return Attack(tilt, AlongSamples(fit, rows_of(core)))
+            return Tampering(tilt, AlongSamples(fit, rows_of(core)))
 
         # The scaler moves the threshold, and tells the two directions of turning apart.
         turn = self._turn(gap, min(budget, 0.9 * threshold))[1] if fit.determined else core
