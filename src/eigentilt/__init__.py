@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from eigentilt.errors import EigentiltError, InputError
 
 if TYPE_CHECKING:
+    from eigentilt.monitoring.audit import MonitorAudit
     from eigentilt.subspace.angles import subspace_distance
     from eigentilt.subspace.audit import Audit
     from eigentilt.subspace.compare import Comparison
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from eigentilt.subspace.tilt import Tilt
     from eigentilt.workflows.audit import audit
     from eigentilt.workflows.compare import compare
+    from eigentilt.workflows.monitor import FittedMonitor, audit_monitor, fit_monitor, load_monitor
+    from eigentilt.workflows.monitor_estimator import Monitor
     from eigentilt.workflows.poison import PoisonedFile, poison
     from eigentilt.workflows.tilt import least_budget, worst_tilt
 
@@ -35,9 +38,12 @@ __all__ = [
     "EditColumns",
     "EditRow",
     "EigentiltError",
+    "FittedMonitor",
     "InputError",
     "InsertRows",
     "LeastBudget",
+    "Monitor",
+    "MonitorAudit",
     "OutlierMap",
     "PerCell",
     "PoisonedFile",
@@ -45,8 +51,11 @@ __all__ = [
     "RobustPCA",
     "Tilt",
     "audit",
+    "audit_monitor",
     "compare",
+    "fit_monitor",
     "least_budget",
+    "load_monitor",
     "poison",
     "subspace_distance",
     "worst_tilt",
@@ -60,6 +69,8 @@ _MODULES = (
     "workflows.audit",
     "workflows.compare",
     "workflows.poison",
+    "workflows.monitor",
+    "workflows.monitor_estimator",
     "subspace.robust",
 )
 

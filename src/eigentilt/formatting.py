@@ -51,6 +51,11 @@ def at_least(floor: float, digits: int = 3) -> str:
     return _rounded(floor, digits, ROUND_FLOOR)
 
 
+def at_most(bound: float, digits: int = 3) -> str:
+    """A proved bound is rounded up."""
+    return _rounded(bound, digits, ROUND_CEILING)
+
+
 def percent_at_least(share: float) -> str:
     return f"{at_least(100 * share, 2)}%"
 

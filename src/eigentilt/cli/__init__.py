@@ -20,6 +20,7 @@ COMMANDS = {
     "audit": "What it takes to tilt a table's PCA, what it rests on, and which k holds better.",
     "poison": "Write a table as the strongest attack leaves it.",
     "compare": "How far apart two tables' PCAs are, and what accounts for it.",
+    "monitor": "Raise alarms on a process's sensors, and find what can be hidden from them.",
     "scan": "Screen images for adversarial tampering: a verdict for each.",
     "calibrate": "Make a detector from clean images like your own.",
     "attack": "Write adversarial PNG files and a manifest.",

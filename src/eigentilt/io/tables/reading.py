@@ -56,7 +56,7 @@ def read_table(
     exclude_rows, include_rows
         Rows to leave out, and to analyse though they look like summaries: by label, or as "line 12".
     missing
-        "drop-rows", "drop-columns" or "mean". Without it, missing cells are an error.
+        "drop-rows", "drop-columns", "mean", or "keep" for NaN. Without it, missing cells are an error.
     na
         Further codes for a missing cell, such as "-200".
     header, header_rows
@@ -108,7 +108,7 @@ def _table(path: Path, options: Options, store: Callable[[], Store]) -> Table:
     for name in {*options.exclude, *options.include} - {*before, *table.columns, *table.left_out}:
         verb = "include" if name in options.include else "exclude"
         raise InputError(f'there is no column "{name}" to {verb}. It has {listed(table.columns)}.')
-    return table if is_complete else _completed(table, options.missing)
+    return table if is_complete or options.missing is Missing.KEEP else _completed(table, options.missing)
 
 
 def open_source(origin: Origin) -> Source | Sparse:

@@ -30,9 +30,9 @@ _CALENDAR = r"(.* )?(date|datetime|timestamp)( \D*)?|year|yr|quarter|month|week|
 _TIME = (
     r"(.* )?(time|zeit|elapsed|epoch)( .*)?|(t )?([mt]?s|sec(ond)?s?|min(utes?)?|hours|days)|t( h)?|period"
 )
-_CLOCK = r"^\d{1,4}[-/.:]\d{1,2}[-/.:]\d|^\d{1,2}:\d\d|^\d{4}-\d\d$"
+CLOCK = r"^\d{1,4}[-/.:]\d{1,2}[-/.:]\d|^\d{1,2}:\d\d|^\d{4}-\d\d$"
 _NO_UNIT = r"(?i)\d\s?([-_/]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|([ap]m|st|nd|rd|th)$)"
-_SUMMARY = r"(?i)^((grand|sub|overall).?)?(totals?|sum|mean|average|avg|median|st[a-z. ]*dev\w*)[.:]?$"
+SUMMARY = r"(?i)^((grand|sub|overall).?)?(totals?|sum|mean|average|avg|median|st[a-z. ]*dev\w*)[.:]?$"
 _STATISTIC = r"(?i)^((min|max)(imum)?|st?d|sem?|var(iance)?|cv|%?rsd|range|count|n|all|\d\d%)[.:]?$"
 
 
@@ -116,7 +116,7 @@ def select(source: Source, stored: Stored, options: Options) -> Selection:
     reasons |= dict.fromkeys(np.flatnonzero(n_numbers + n_words == 0).tolist(), Reason.EMPTY)
     reasons |= dict.fromkeys(source.index, Reason.ROW_NAMES)
     if options.transpose:
-        reasons |= {at: Reason.SUMMARY for at in (0, len(names) - 1) if re.search(_SUMMARY, names[at])}
+        reasons |= {at: Reason.SUMMARY for at in (0, len(names) - 1) if re.search(SUMMARY, names[at])}
     reasons = {at: why for at, why in reasons.items() if names[at] not in options.include}
     if source.has_header or not options.transpose:  # or else positions are those of the transposed table
         reasons |= {at: Reason.EXCLUDED for at, name in enumerate(names) if name in options.exclude}
@@ -144,7 +144,7 @@ def _summaries(values: Array, texts: list[pl.Series], among: Flags, total: Stati
     found, is_unsure, is_named, is_statistic, is_labelled, is_total = np.zeros((6, len(values)), bool)
     for text in texts:
         is_unique = text.is_unique().to_numpy()  # or "average" is a rating
-        is_named |= text.str.contains(_SUMMARY).to_numpy() & is_unique
+        is_named |= text.str.contains(SUMMARY).to_numpy() & is_unique
         is_statistic |= is_named | (text.str.contains(_STATISTIC).to_numpy() & is_unique)
         is_labelled |= is_statistic | text.str.contains(r"(?i)\b(total|sum|mean|average|avg)\b").to_numpy()
         is_total |= text.str.contains(r"(?i)total\b").to_numpy()
@@ -231,7 +231,7 @@ def _is_text(name: str, position: int, cells: pl.Series, kinds: Kinds) -> bool:
 def _naming(reasons: dict[int, Reason], texts: dict[int, pl.Series]) -> list[int]:
     """The first column of labels. Time stamps, or a date and a time, go before numbers and repeated words."""
     labels = [at for at, why in reasons.items() if why in (Reason.TEXT, *NUMBERED)]
-    stamps = [at for at in labels if at in texts and texts[at].head(3).str.contains(_CLOCK).all()]
+    stamps = [at for at in labels if at in texts and texts[at].head(3).str.contains(CLOCK).all()]
     stamps = stamps[:2] if stamps and not texts[stamps[0]].is_unique().all() else stamps[:1]
     first = sorted(labels, key=lambda at: (reasons[at] is Reason.COUNTER, reasons[at] is Reason.TIME))[:1]
     if first and first[0] in texts and first[0] not in stamps and texts[first[0]].is_unique().all():

@@ -69,6 +69,7 @@ class Missing(StrEnum):
     DROP_ROWS = "drop-rows"
     DROP_COLUMNS = "drop-columns"
     MEAN = "mean"
+    KEEP = "keep"
 
 
 class Options(NamedTuple):

@@ -1,0 +1,254 @@
+"""Chosen columns of delimited text, as its lines arrive. A bad line is reported, and the reading goes on."""
+
+import codecs
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from eigentilt.errors import InputError, listed
+from eigentilt.formatting import counted
+from eigentilt.io.tables.dialect import BLANKS, SEPARATORS, Dialect, LineError, Row, find_dialect, split_rows
+from eigentilt.io.tables.files import STANDARD_INPUT, Format, format_of, opened
+from eigentilt.io.tables.numbers import Decimal, Kind, has, thousands
+from eigentilt.io.tables.selection import CLOCK, SUMMARY
+from eigentilt.io.tables.text import LONGEST_LINE
+from eigentilt.matrices.arrays import Array
+
+BYTES_PER_BATCH = 2**20
+LONGEST_HEAD = 500  # lines
+OPTIONS = ("exclude", "na", "header", "header_rows", "decimal", "encoding", "time")
+
+Choose = Callable[[Sequence[str], bool], list[int]]
+"""From the columns' names, and whether they come from a header, the positions of those to read."""
+
+
+class Batch(NamedTuple):
+    values: Array
+    """NaN for a cell that is missing or no number."""
+    times: list[str]
+    faults: tuple[str, ...]
+
+
+def can_stream(path: Path, options: Mapping[str, Any]) -> bool:
+    """A pipe is taken for text, since a look at its first bytes would use them up."""
+    is_text = path == STANDARD_INPUT or (path.exists() and not path.is_file() and not path.is_dir())
+    with suppress(InputError):  # reading it says why
+        is_text = is_text or format_of(path) is Format.TEXT
+    return is_text and not any(value for key, value in options.items() if key not in OPTIONS)
+
+
+def stream_rows(
+    path: Path,
+    names: Sequence[str],
+    choose: Choose,
+    *,
+    exclude: Sequence[str] = (),
+    encoding: str = "utf-8",
+    time: str | None = None,
+    **options: Any,
+) -> Iterator[Batch]:
+    """A batch for whatever lines have arrived. A header is expected to hold `names`, if there are any."""
+    options = {key: value for key, value in options.items() if key in OPTIONS and value is not None}
+    if isinstance(na := options.get("na", ()), str):
+        na = [na]
+    options |= {"na": tuple(map(str, na)), "decimal": options.get("decimal") and Decimal(options["decimal"])}
+    try:
+        arrivals = _lines(path, encoding)
+        head, dialect = _head(arrivals, names, options)
+        parser, n_rows = _Parser(dialect, choose, names, exclude, time, options["decimal"]), 0
+        if dialect.skipped and not dialect.has_header:
+            fault = f"Line {dialect.first_line + 1} is the first row, and those above were skipped."
+            yield Batch(np.zeros((0, len(parser.columns))), [], (fault,))
+        for lines in chain([head[dialect.first_line :]], arrivals):
+            batch = parser.parse(lines)
+            n_rows += len(batch.values)
+            if len(batch.values) or batch.faults:
+                yield batch
+        if not n_rows:
+            raise InputError("no line of it could be read.")
+    except InputError as error:
+        raise InputError(f"{'standard input' if path == STANDARD_INPUT else path}: {error}") from error
+
+
+def _lines(path: Path, encoding: str) -> Iterator[list[str]]:
+    try:
+        letters = codecs.getincrementaldecoder(encoding)(errors="replace")
+    except LookupError as error:
+        raise InputError(f'"{encoding}" is not a known encoding.') from error
+    decoder, rest = io.IncrementalNewlineDecoder(letters, translate=True), ""
+    file: Any
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else opened(path) as file:
+        while chunk := file.read1(BYTES_PER_BATCH):
+            *lines, rest = (rest[:LONGEST_LINE] + decoder.decode(chunk)).split("\n")
+            if lines:
+                yield lines
+    if rest := rest + decoder.decode(b"", final=True):
+        yield [rest.removesuffix("\n")]
+
+
+def _head(
+    arrivals: Iterator[list[str]], names: Sequence[str], options: dict[str, Any]
+) -> tuple[list[str], Dialect]:
+    """It waits for no more lines than it takes to settle the dialect."""
+    head: list[str] = []
+    problem = InputError("it is empty.")
+    for lines in arrivals:
+        head += lines
+        head[0] = head[0].removeprefix("\ufeff")
+        if "\0" in head[0]:
+            raise InputError(
+                "it is not text in the given encoding. For Unicode text from Excel, pass --encoding utf-16."
+            )
+        # A stray quotation mark in the data is that line's fault alone.
+        sample = [line.replace('"', "") if line.count('"') % 2 else line for line in head[:LONGEST_HEAD]]
+        try:
+            return head, _dialect(sample, names, options)
+        except InputError as error:
+            problem = error
+            if len(head) >= LONGEST_HEAD:
+                break
+    raise problem
+
+
+def _dialect(lines: list[str], names: Sequence[str], options: dict[str, Any]) -> Dialect:
+    """A line with the expected names settles the header, and the width, however few or bad the rows are."""
+    for at, line in enumerate(lines if names and options.get("header") is not False else ()):
+        for separator in SEPARATORS if names[0].replace('"', '""') in line else "":
+            header = split_rows([line], separator).get(0, [])
+            if set(names) <= set(header) and (len(header) > 1 or separator == SEPARATORS[-1]):
+                below = split_rows(lines[at + 1 :], separator)
+                fitting = [number for number, row in below.items() if len(row) - len(header) in (0, 1)]
+                known: dict[str, Any] = options | {
+                    "header": True,
+                    "separator": separator if len(header) > 1 else None,
+                }
+                dialect = find_dialect(
+                    [line, *(lines[at + 1 + number] for number in fitting or below)], **known
+                )
+                units = dialect.first_line - 1
+                return replace(
+                    dialect, first_line=at + 1 + (fitting[units - 1] + 1 if units and fitting else 0)
+                )
+    return find_dialect(lines, **options)
+
+
+class _Parser:
+    def __init__(
+        self,
+        dialect: Dialect,
+        choose: Choose,
+        names: Sequence[str],
+        exclude: Sequence[str],
+        time: str | None,
+        decimal: Decimal | None,
+    ) -> None:
+        self.dialect, self.decimal, self.line = dialect, decimal, dialect.first_line
+        by_name = bool(names) and dialect.has_header
+        is_label = (dialect.kinds == Kind.WORD) | (np.arange(len(dialect.names)) < dialect.has_row_names)
+        usable = [
+            at
+            for at, name in enumerate(dialect.names)
+            if name not in exclude and (by_name or not is_label[at])
+        ]
+        self.columns = [usable[at] for at in choose([dialect.names[at] for at in usable], dialect.has_header)]
+        self.kinds = dialect.kinds[self.columns]
+        if time is not None and time not in dialect.names:
+            raise InputError(f'there is no column "{time}" of time stamps. It has {listed(dialect.names)}.')
+        self.may_total: bool | None = None
+        self.stamps = None if time is None else [dialect.names.index(time)]
+
+    def parse(self, lines: list[str]) -> Batch:
+        first, self.line = self.line + 1, self.line + len(lines)
+        cells, numbers, faults = self._cells(lines, first)
+        if numbers and self.may_total is None:  # a historian may well write "Average" on every line
+            self.may_total = 0 not in self.columns and not re.search(SUMMARY, cells[0, 0].strip())
+        if self.may_total and (totals := cells[:, 0].str.strip_chars().str.contains(SUMMARY)).any():
+            faults |= {
+                numbers[at]: f"Line {numbers[at]} is a summary, and was skipped." for at in totals.arg_true()
+            }
+            cells, numbers = cells.filter(~totals), [number for number in numbers if number not in faults]
+        if not numbers:
+            return Batch(np.zeros((0, len(self.columns))), [], tuple(faults.values()))
+        values, unread = self._numbers(cells[:, self.columns])
+        for row, at in np.argwhere(unread).tolist():
+            cell = (
+                f'column "{self.dialect.names[self.columns[at]]}" holds "{cells[row, self.columns[at]][:40]}"'
+            )
+            fault = "is no number" if has(unread[row, at], Kind.WORD) else "needs --decimal point or comma"
+            faults.setdefault(numbers[row], f"Line {numbers[row]}, {cell}, which {fault}, so it is missing.")
+        return Batch(values, self._times(cells, numbers), tuple(faults[number] for number in sorted(faults)))
+
+    def _cells(self, lines: list[str], first: int) -> tuple[pl.DataFrame, list[int], dict[int, str]]:
+        """The cells of the lines that can be split, their numbers, and what is wrong with the others."""
+        separator, names = self.dialect.separator, self.dialect.names
+        width, text = len(names), "\n".join(lines)
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        is_regular = all(line.count(separator) == width - 1 and line.strip(separator + " ") for line in lines)
+        if (
+            lines
+            and is_regular
+            and separator != BLANKS
+            and '"' not in text
+            and separator.join(names) not in lines
+        ):
+            cells = pl.Series(lines).str.split_exact(separator, width - 1).struct.unnest()
+            return cells, list(range(first, first + len(lines))), {}
+        rows, faults = {}, {}
+        try:
+            split = split_rows(lines, separator, width)
+        except LineError:
+            split = {at: self._alone(line) for at, line in enumerate(lines) if line.strip()}
+        for at, row in split.items():
+            if len(row) < width or any(row[width:]):
+                faults[first + at] = (
+                    f"Line {first + at} has {counted(len(row), 'cell')}, not {width}, and was skipped."
+                )
+            elif self.dialect.has_header and all(row[column] == names[column] for column in self.columns):
+                faults[first + at] = f"Line {first + at} repeats the header, and was skipped."
+            else:
+                rows[first + at] = row[:width]
+        return pl.DataFrame(list(rows.values()), schema, orient="row"), list(rows), faults
+
+    def _alone(self, line: str) -> Row:
+        try:
+            return split_rows([line], self.dialect.separator).get(0, [])
+        except LineError:
+            return [line]
+
+    def _numbers(self, cells: pl.DataFrame) -> tuple[Array, np.ndarray]:
+        """With the kind of each unread cell. Later lines may show that a mark groups thousands."""
+        text, places, notation = pl.concat(cells.get_columns()), np.arange(cells.width), self.dialect.notation
+        values, kinds = replace(notation, grouping=np.zeros(1, np.uint16)).read_columns(text, places)
+        self.kinds = self.kinds | np.bitwise_or.reduce(kinds)
+        grouping, unsettled = thousands(self.kinds, self.decimal, self.dialect.separator == ",")
+        if (kinds & grouping).any():
+            values = replace(notation, grouping=grouping).read_columns(text, places).values
+        unread = kinds & (unsettled | np.uint16(Kind.WORD))
+        return np.ascontiguousarray(np.where(unread, np.nan, values)), unread
+
+    def _times(self, cells: pl.DataFrame, numbers: list[int]) -> list[str]:
+        """A date, a time or both, or else a first column that is no sensor, or else the line."""
+        if self.stamps is None:
+            others = [at for at in range(cells.width) if at not in self.columns]
+            clocks = [at for at in others if re.search(CLOCK, cells[0, at].strip())]
+            both = (
+                len(clocks) > 1
+                and ":" not in cells[0, clocks[0]]
+                and ":" in cells[0, clocks[1]].replace(".", ":")
+            )
+            self.stamps = clocks[: 1 + both] or [at for at in others[:1] if at == 0]
+        stamps = (
+            [" ".join(row).strip() for row in cells[:, self.stamps].rows()]
+            if self.stamps
+            else [""] * len(numbers)
+        )
+        return [stamp or f"line {number}" for stamp, number in zip(stamps, numbers, strict=True)]
