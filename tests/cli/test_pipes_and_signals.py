@@ -59,3 +59,11 @@ def test_a_library_that_exits_is_no_failed_gate(monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     with pytest.raises(SystemExit, match="70"):
         cli.main()
+
+
+def test_help_into_a_closed_pipe_is_no_crash():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*COMMAND, "audit", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")

@@ -13,7 +13,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from eigentilt.cli.imports import importing
-from eigentilt.cli.terminal import CRASHED, UNUSABLE_INPUT, note
+from eigentilt.cli.terminal import CLOSED_PIPE, CRASHED, UNUSABLE_INPUT, note
 from eigentilt.errors import EigentiltError
 
 COMMANDS = {
@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return CLOSED_PIPE
     except (EigentiltError, CycloptsError, OSError, MemoryError) as error:
         note(f"eigentilt: {str(error) or type(error).__name__}")
         return UNUSABLE_INPUT
@@ -71,6 +71,8 @@ def main() -> NoReturn:
         code = error.code if isinstance(error, SystemExit) else CRASHED
         if isinstance(error, KeyboardInterrupt) or code == 128 + signal.SIGINT:  # Cyclopts exits with that
             sys.exit(128 + stopped_by)
+        if isinstance(error, SystemExit) and isinstance(error.__context__, BrokenPipeError):  # Rich's help
+            sys.exit(CLOSED_PIPE)
         if code in (None, 0):
             raise
         status = CRASHED

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from eigentilt.formatting import Section, as_text, printable
 
-GATE_FAILED, UNUSABLE_INPUT, CRASHED = 1, 2, 70  # exit statuses
+GATE_FAILED, UNUSABLE_INPUT, CRASHED, CLOSED_PIPE = 1, 2, 70, 141  # exit statuses
 
 
 def print_groups(groups: Iterable[Section]) -> None:
