@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -82,6 +83,81 @@ def test_a_pipe_is_answered_line_by_line_and_outlives_bad_lines(files, eigentilt
     assert [row["time"] for row in answers] == [row["time"] for row in expected]
 
 
+HEADER, *LINES = NEW.to_csv().splitlines(keepends=True)
+TITLED = "Pump 3\n" + HEADER + "UTC,l/s,m,bar,K,%,A\n"
+LOGS = {
+    "numbers in a title": "Pump 3 export\nInterval,60\n" + NEW.to_csv(),
+    "columns that move": NEW[:90].to_csv()
+    + NEW[90:200][NAMES[::-1]].assign(spare=1).to_csv()
+    + NEW[200:].to_csv(),
+    "joined with marks": "\ufeff"
+    + NEW[:90].to_csv()
+    + "\ufeff"
+    + NEW[90:].rename(columns=str.upper).to_csv(),
+    "joined with units": "".join([TITLED, *LINES[:90], TITLED, *LINES[90:]]),
+    "spare separators in the header": "".join([HEADER.replace("\n", ",,\n"), *LINES]),
+    "time stamps and no header": "".join(LINES),
+}
+
+
+@pytest.mark.parametrize("name", LOGS)
+@pytest.mark.parametrize("source", ["log.csv", "-"])
+def test_a_log_gives_the_same_scores_whole_and_line_by_line(files, monkeypatch, name, source):
+    (files / "log.csv").write_bytes(LOGS[name].encode())
+    lines = iter(LOGS[name].encode().splitlines(keepends=True))
+    monkeypatch.setattr(
+        sys, "stdin", SimpleNamespace(buffer=SimpleNamespace(read1=lambda _: next(lines, b"")))
+    )
+    monitor = et.load_monitor("m.json")
+    scan = monitor.scan(source)
+    assert scan.score == pytest.approx(monitor.scan(NEW).score)
+    assert [row.time for row in scan] == list(map(str, NEW.index))
+
+
+def test_a_later_header_without_a_sensor_stops_the_run(files, eigentilt):
+    (files / "log.csv").write_text(NEW[:90].to_csv() + NEW[90:].rename(columns={"valve": "speed"}).to_csv())
+    result = eigentilt("monitor", "run", "log.csv", "--monitor", "m.json", "--json")
+    assert (result.status, len(result.out.splitlines())) == (2, 90)
+    assert 'line 92 is a new header. There is no column of numbers for "valve"' in result.err
+
+
+def test_a_row_may_name_a_sensor(files):
+    monitor = et.fit_monitor(NEW[["flow"]])
+    NEW[["flow"]].assign(tag="flow").to_csv("tagged.csv")
+    assert monitor.scan("tagged.csv").score == pytest.approx(monitor.scan(NEW).score)
+
+
+def test_an_outage_without_time_stamps_is_reported(files, eigentilt):
+    NEW[:5].where(NEW[:5] != NEW.iloc[2]).to_csv("outage.csv", index=False)
+    assert "Line 4 has no readings" in rows_of(eigentilt, "outage.csv")[1]
+
+
+@pytest.mark.parametrize("valve", [np.nan, np.arange(len(NEW))], ids=["dead", "like a counter"])
+def test_a_sensor_stays_one_in_parquet(files, valve):
+    monitor, table = et.load_monitor("m.json"), NEW.assign(valve=valve)
+    table.reset_index().to_parquet("new.parquet")
+    assert monitor.scan("new.parquet").score == pytest.approx(monitor.scan(table).score)
+
+
+def test_a_row_may_hold_a_gap_from_pandas(files):
+    row = NEW.assign(valve=np.nan).astype("Float64").iloc[0]
+    assert et.load_monitor("m.json").start().update(row).missing == ("valve",)
+
+
+def test_the_audit_is_of_the_stored_monitor_or_says_why_not(files, eigentilt):
+    def audited(*arguments):
+        options = "--monitor", "m.json", "--forged-rows", 0, "--json"
+        return json.loads(eigentilt("monitor", "audit", *arguments, *options).out)["monitor"]
+
+    frame(readings(600)).assign(anomaly=np.arange(600) % 2).to_csv("labelled.csv")
+    found = audited("labelled.csv")
+    assert (found["sensors"], found["limits"]) == (NAMES, pytest.approx(et.load_monitor("m.json").limits))
+    assert "another monitor" not in " ".join(found["notes"])
+    assert "another monitor" in audited("new.csv")["notes"][0]
+    (files / "torn.csv").write_text("".join([HEADER, *LINES[:9], "1,2\n", *LINES[9:]]))
+    assert "torn.csv: 1 line could not be read" in audited("normal.csv", "--normal", "torn.csv")["notes"][0]
+
+
 def test_gaps_words_and_codes_are_reported_as_missing(files, eigentilt):
     damaged = NEW.astype(object)
     damaged.iloc[10, 0], damaged.iloc[20, 1], damaged.iloc[30, 4] = np.nan, "Bad", -200
@@ -112,6 +188,7 @@ def test_unusable_input_has_status_2_and_names_the_cause(files, eigentilt):
         (("run", "empty.csv", "--monitor", "m.json"), "empty"),
         (("run", "new.csv", "--monitor", "new.csv"), "not a monitor file"),
         (("run", "new.csv", "--monitor", "m.json", "--time", "clock"), '"clock"'),
+        (("run", "new.csv", "--monitor", "m.json", "--encoding", "utf-16"), "not utf-16 text"),
         (("fit", "normal.csv", "--out", "normal.csv"), ".json"),
         (("audit", "normal.csv", "--sensors", "flow,speed"), '"speed"'),
     ):

@@ -172,7 +172,7 @@ def audit(
     table
         The training rows.
     monitor
-        A monitor file, whose settings are used.
+        A monitor file, whose settings and sensors are used.
     sensors
         A set that one attacker controls, with commas between the names. Repeat for more sets.
     forged_rows

@@ -109,7 +109,7 @@ def row_of(row: Any, sensors: tuple[str, ...], is_named: bool) -> Array:
     """A sequence in the sensors' order, or a mapping or a series by their names, as a table of one row."""
     if hasattr(row, "keys"):
         given = {str(name): value for name, value in row.items()}
-        values = list(given.values())
+        values = [None if type(each).__name__ == "NAType" else each for each in given.values()]  # pandas' gap
         has_names = list(given) != list(map(str, range(len(given))))
         row = [values[at] for at in positions_of(sensors, is_named, list(given), has_names)]
     try:

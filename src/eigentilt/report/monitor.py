@@ -37,9 +37,11 @@ def _control_chart(run: RunSummary, statistic: int) -> str:
     axes.axhline(limit, color=colour(1), linewidth=1.2)
     axes.set(xlabel="Row", yscale="log", xlim=(-0.5, max(run.n_rows, 2) - 0.5))
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(
-        "{x:g}" if max(values.max(initial=0), limit) < 8 * values.min(initial=limit) else ""
-    )
+    span = values.max(initial=limit) / values.min(initial=limit)
+    labelled = (
+        "23456789" if span < 8 else "25" if span < 300 else ""
+    )  # so that two ticks or more have a number
+    axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in labelled else "")
     axes.tick_params(which="minor", labelsize=9)
     return figure_uri(figure)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigentilt.errors import InputError, listed
+from eigentilt.formatting import counted
 from eigentilt.io.atomic import require_report, require_writable, write_whole
 from eigentilt.io.monitors import read_monitor, write_monitor
 from eigentilt.matrices.arrays import Array
@@ -226,7 +227,8 @@ def audit_monitor(
     X
         The training rows: an array, a frame or a path.
     monitor
-        A `Monitor`, a fitted one or a monitor file. One with the same settings is fitted to X and audited.
+        A `Monitor`, a fitted one or a monitor file. One with the same settings and sensors is fitted to X
+        and audited.
     sets
         Sets of sensors that one attacker controls, each by its names or positions.
     forged_rows
@@ -254,7 +256,8 @@ def audit_monitor(
     >>> audit.biases[0].bound < 0.3, audit.sets[0].bound > 1
     (True, True)
     """
-    settings = _settings_of(monitor, options)
+    monitor = load_monitor(monitor) if isinstance(monitor, str | PathLike) else monitor
+    settings, given = _settings_of(monitor, options), getattr(monitor, "model_", monitor)
     for name, count, least in (
         ("forged_rows", forged_rows or 0, 0),
         ("fault_start", fault_start, 0),
@@ -265,13 +268,20 @@ def audit_monitor(
     if report:
         require_report(Path(report))
     table, notes = training_table(X, options)
-    fitted, shared = (
-        _fitted(table, notes, settings),
-        {key: options[key] for key in SHARED_READING if key in options},
-    )
+    if isinstance(given, Model) and (given.is_named or len(given.sensors) != len(table.columns)):
+        table = matched(table, given.sensors, given.is_named)
+    fitted, doubts = _fitted(table, notes, settings), []
+    if isinstance(given, Model) and not _is_same(given, fitted):
+        doubts.append(
+            "These rows give another monitor than the one that was passed, and the audit is of theirs. "
+            "Check the table, and the options that it was read with."
+        )
+    shared = {key: options[key] for key in SHARED_READING if key in options}
 
     def rows_of(other: Any) -> Array:
-        parts = batches(other, fitted, shared if isinstance(other, str | PathLike) else {})
+        parts = list(batches(other, fitted, shared if isinstance(other, str | PathLike) else {}))
+        if unread := [fault for _, own in parts for fault in own]:
+            doubts.append(f"{other}: {counted(len(unread), 'line')} could not be read in full. {unread[0]}")
         return np.vstack(
             [matched(part, fitted.sensors, fitted.is_named).values[ALL, ALL] for part, _ in parts],
             dtype=float,
@@ -288,12 +298,19 @@ def audit_monitor(
         )
     usual = rows if normal is None else _complete(rows_of(normal), "normal")
     places = [_positions(each, fitted.sensors) for each in sets]
+    fitted = replace(fitted, notes=(*doubts, *fitted.notes))
     audit = audit_of(
         fitted, rows, usual, places, runs, fault_start=int(fault_start), n_forged=count, trials=int(trials)
     )
     if report:
         write_whole(Path(report), audit.to_html().encode())
     return audit
+
+
+def _is_same(one: Model, other: Model) -> bool:
+    return one.settings == other.settings and np.allclose(
+        one.chart.limits, other.chart.limits, rtol=1e-6, atol=0
+    )
 
 
 def _settings_of(monitor: Any, options: dict[str, Any]) -> Settings:
@@ -303,8 +320,6 @@ def _settings_of(monitor: Any, options: dict[str, Any]) -> Settings:
         return Settings(**given)
     if given:
         raise InputError(f"The monitor has its own settings, so leave out {listed(list(given), form='{}')}.")
-    if isinstance(monitor, str | PathLike):
-        return load_monitor(monitor).settings
     if isinstance(monitor, Model):
         return monitor.settings
     if not all(hasattr(monitor, each.name) for each in fields(Settings)):

@@ -56,4 +56,9 @@ def batches(X: Any, model: Model, reading: Mapping[str, Any]) -> Iterator[tuple[
                 f"{X}: a column of time stamps can be named only for text that is read line by line."
             )
     table = _table(X, reading)
+    if isinstance(X, str | PathLike) and (Path(X).is_file() or Path(X).is_dir()) and model.is_named:
+        # A sensor is one still, though it is empty throughout or rises like a counter.
+        known = {name.casefold() for name in model.sensors}
+        if lost := [name for name in table.left_out if name.casefold() in known]:
+            table = _table(X, {**reading, "include": [*lost, *reading.get("include", ())]})
     yield matched(_readings(table), model.sensors, model.is_named) if is_table(table) else table, ()

@@ -4,9 +4,10 @@ import codecs
 import io
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +25,8 @@ from eigentilt.io.tables.text import LONGEST_LINE
 from eigentilt.matrices.arrays import Array
 
 BYTES_PER_BATCH = 2**20
-LONGEST_HEAD = 500  # lines
+LONGEST_HEAD, LONGEST_TITLE = 500, 30  # lines
+STAMP = rf"{CLOCK}|\d:\d\d"  # historians write 01-Mar-26 08:15
 OPTIONS = ("exclude", "na", "header", "header_rows", "decimal", "encoding", "time")
 
 Choose = Callable[[Sequence[str], bool], list[int]]
@@ -61,22 +63,28 @@ def stream_rows(
     if isinstance(na := options.get("na", ()), str):
         na = [na]
     options |= {"na": tuple(map(str, na)), "decimal": options.get("decimal") and Decimal(options["decimal"])}
+    source = "standard input" if path == STANDARD_INPUT else path
     try:
         arrivals = _lines(path, encoding)
-        head, dialect = _head(arrivals, names, options)
-        parser, n_rows = _Parser(dialect, choose, names, exclude, time, options["decimal"]), 0
+        parser_of = partial(_Parser, choose, names, exclude, time, options["decimal"])
+        head, parser = _head(arrivals, names, options, parser_of)
+        dialect, n_rows = parser.dialect, 0
         if dialect.skipped and not dialect.has_header:
             fault = f"Line {dialect.first_line + 1} is the first row, and those above were skipped."
             yield Batch(np.zeros((0, len(parser.columns))), [], (fault,))
         for lines in chain([head[dialect.first_line :]], arrivals):
-            batch = parser.parse(lines)
-            n_rows += len(batch.values)
-            if len(batch.values) or batch.faults:
-                yield batch
+            for batch in parser.batches(lines):
+                n_rows += len(batch.values)
+                if len(batch.values) or batch.faults:
+                    yield batch
         if not n_rows:
             raise InputError("no line of it could be read.")
+    except UnicodeError as error:
+        raise InputError(
+            f"{source}: it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
+        ) from error
     except InputError as error:
-        raise InputError(f"{'standard input' if path == STANDARD_INPUT else path}: {error}") from error
+        raise InputError(f"{source}: {error}") from error
 
 
 def _lines(path: Path, encoding: str) -> Iterator[list[str]]:
@@ -96,8 +104,11 @@ def _lines(path: Path, encoding: str) -> Iterator[list[str]]:
 
 
 def _head(
-    arrivals: Iterator[list[str]], names: Sequence[str], options: dict[str, Any]
-) -> tuple[list[str], Dialect]:
+    arrivals: Iterator[list[str]],
+    names: Sequence[str],
+    options: dict[str, Any],
+    parser_of: Callable[[Dialect, list[str]], "_Parser"],
+) -> tuple[list[str], "_Parser"]:
     """It waits for no more lines than it takes to settle the dialect."""
     head: list[str] = []
     problem = InputError("it is empty.")
@@ -110,13 +121,26 @@ def _head(
             )
         # A stray quotation mark in the data is that line's fault alone.
         sample = [line.replace('"', "") if line.count('"') % 2 else line for line in head[:LONGEST_HEAD]]
+        patience = LONGEST_HEAD
         try:
-            return head, _dialect(sample, names, options)
+            dialect = _dialect(sample, names, options)
+            # Until the header arrives, a title with a number in it looks like a table of the wrong columns.
+            patience = 0 if dialect.has_header and _folded(names) & _folded(dialect.names) else LONGEST_TITLE
+            return head, parser_of(dialect, sample)
         except InputError as error:
             problem = error
-            if len(head) >= LONGEST_HEAD:
+            if len(head) >= patience:
                 break
     raise problem
+
+
+def _fold(text: str) -> str:
+    """Files that are joined end to end keep their byte order marks, and may differ in capitals."""
+    return text.removeprefix("\ufeff").strip().casefold()
+
+
+def _folded(texts: Sequence[str]) -> set[str]:
+    return set(map(_fold, texts)) - {""}
 
 
 def _dialect(lines: list[str], names: Sequence[str], options: dict[str, Any]) -> Dialect:
@@ -144,29 +168,71 @@ def _dialect(lines: list[str], names: Sequence[str], options: dict[str, Any]) ->
 class _Parser:
     def __init__(
         self,
-        dialect: Dialect,
         choose: Choose,
         names: Sequence[str],
         exclude: Sequence[str],
         time: str | None,
         decimal: Decimal | None,
+        dialect: Dialect,
+        head: list[str],
     ) -> None:
         self.dialect, self.decimal, self.line = dialect, decimal, dialect.first_line
-        by_name = bool(names) and dialect.has_header
-        is_label = (dialect.kinds == Kind.WORD) | (np.arange(len(dialect.names)) < dialect.has_row_names)
-        usable = [
-            at
-            for at, name in enumerate(dialect.names)
-            if name not in exclude and (by_name or not is_label[at])
-        ]
-        self.columns = [usable[at] for at in choose([dialect.names[at] for at in usable], dialect.has_header)]
-        self.kinds = dialect.kinds[self.columns]
-        if time is not None and time not in dialect.names:
-            raise InputError(f'there is no column "{time}" of time stamps. It has {listed(dialect.names)}.')
-        self.may_total: bool | None = None
-        self.stamps = None if time is None else [dialect.names.index(time)]
+        self.choose, self.exclude, self.time = choose, exclude, time
+        self.above = _folded(head[: dialect.first_line] if dialect.has_header else [])
+        # Names that are numbers could be a row's readings.
+        self.wanted = {name for name in _folded(names) if re.search(r"[^\W\d]", name)}
+        labels = set()
+        if not (names and dialect.has_header):  # the columns go in order, so those that name the rows must go
+            row = next(iter(split_rows(head[dialect.first_line :], dialect.separator).values()), [])
+            labels = {
+                at for at, cell in enumerate(row) if at < dialect.has_row_names or re.search(STAMP, cell)
+            }
+        self._take(dialect, labels)
+        self.first_dialect, self.kinds = dialect, dialect.kinds[self.columns]
 
-    def parse(self, lines: list[str]) -> Batch:
+    def _take(self, dialect: Dialect, labels: Collection[int] = ()) -> None:
+        self.dialect, names, time = dialect, dialect.names, self.time
+        usable = [at for at, name in enumerate(names) if name not in self.exclude and at not in labels]
+        self.columns = [usable[at] for at in self.choose([names[at] for at in usable], dialect.has_header)]
+        # A header may end in separators that its rows lack.
+        self.fewest = 1 + max([*self.columns, *(at for at, name in enumerate(names) if name != str(at))])
+        self.fewest = self.fewest if dialect.has_header else len(names)
+        if time is not None and time not in names:
+            raise InputError(f'there is no column "{time}" of time stamps. It has {listed(names)}.')
+        self.may_total: bool | None = None
+        self.stamps = None if time is None else [names.index(time)]
+
+    def batches(self, lines: list[str]) -> Iterator[Batch]:
+        """A log that starts afresh writes its header again, and its columns may have moved."""
+        start = 0
+        for at, cells in self._headers(lines):
+            yield self._parse(lines[start:at])
+            start, self.line, dialect = at + 1, self.line + 1, self.first_dialect
+            if _fold(lines[at]) not in self.above:
+                names = [cell or str(column) for column, cell in enumerate(cells)]
+                dialect = replace(dialect, names=names, has_header=True)
+            try:
+                self._take(dialect)
+            except InputError as error:
+                raise InputError(f"line {self.line} is a new header. {error}") from error
+            yield self._parse([])._replace(faults=(f"Line {self.line} repeats the header, and was skipped.",))
+        yield self._parse(lines[start:])
+
+    def _headers(self, lines: list[str]) -> Iterator[tuple[int, Row]]:
+        """The lines that hold most of the names. A search for a few of them spares splitting the others."""
+        few = sorted(self.wanted, key=lambda name: (-len(name), name))[:3]
+        text = "\n".join(lines).casefold()
+        few = [name for name in few if name in text]
+        for at, line in enumerate(lines if few else ()):
+            if any(name in line.casefold() for name in few):
+                cells = self._alone(line.removeprefix("\ufeff"))
+                is_row = any(
+                    re.fullmatch(r"[-+.,\d]+", cell) for cell in set(cells) - set(self.dialect.names)
+                )
+                if not is_row and 2 * len(self.wanted & _folded(cells)) > len(self.wanted):
+                    yield at, cells
+
+    def _parse(self, lines: list[str]) -> Batch:
         first, self.line = self.line + 1, self.line + len(lines)
         cells, numbers, faults = self._cells(lines, first)
         if numbers and self.may_total is None:  # a historian may well write "Average" on every line
@@ -177,7 +243,9 @@ class _Parser:
             }
             cells, numbers = cells.filter(~totals), [number for number in numbers if number not in faults]
         if not numbers:
-            return Batch(np.zeros((0, len(self.columns))), [], tuple(faults.values()))
+            return Batch(
+                np.zeros((0, len(self.columns))), [], tuple(faults[number] for number in sorted(faults))
+            )
         values, unread = self._numbers(cells[:, self.columns])
         for row, at in np.argwhere(unread).tolist():
             cell = (
@@ -193,29 +261,29 @@ class _Parser:
         width, text = len(names), "\n".join(lines)
         schema = dict.fromkeys(map(str, range(width)), pl.String)
         is_regular = all(line.count(separator) == width - 1 and line.strip(separator + " ") for line in lines)
-        if (
-            lines
-            and is_regular
-            and separator != BLANKS
-            and '"' not in text
-            and separator.join(names) not in lines
-        ):
+        repeats = {at for at, line in enumerate(lines) if _fold(line) in self.above}
+        if lines and is_regular and separator != BLANKS and '"' not in text and not repeats:
             cells = pl.Series(lines).str.split_exact(separator, width - 1).struct.unnest()
             return cells, list(range(first, first + len(lines))), {}
         rows, faults = {}, {}
+        if (
+            len(self.columns) == width > 1
+        ):  # with no time stamp, a spreadsheet's spare line looks like an outage
+            empty = [at for at, line in enumerate(lines) if line.replace(" ", "") == separator * (width - 1)]
+            faults = {first + at: f"Line {first + at} has no readings, and was skipped." for at in empty}
         try:
             split = split_rows(lines, separator, width)
         except LineError:
             split = {at: self._alone(line) for at, line in enumerate(lines) if line.strip()}
         for at, row in split.items():
-            if len(row) < width or any(row[width:]):
+            if at in repeats:
+                faults[first + at] = f"Line {first + at} repeats the header, and was skipped."
+            elif len(row) < self.fewest or any(row[width:]):
                 faults[first + at] = (
                     f"Line {first + at} has {counted(len(row), 'cell')}, not {width}, and was skipped."
                 )
-            elif self.dialect.has_header and all(row[column] == names[column] for column in self.columns):
-                faults[first + at] = f"Line {first + at} repeats the header, and was skipped."
             else:
-                rows[first + at] = row[:width]
+                rows[first + at] = (row + [""] * width)[:width]
         return pl.DataFrame(list(rows.values()), schema, orient="row"), list(rows), faults
 
     def _alone(self, line: str) -> Row:
@@ -239,7 +307,7 @@ class _Parser:
         """A date, a time or both, or else a first column that is no sensor, or else the line."""
         if self.stamps is None:
             others = [at for at in range(cells.width) if at not in self.columns]
-            clocks = [at for at in others if re.search(CLOCK, cells[0, at].strip())]
+            clocks = [at for at in others if re.search(STAMP, cells[0, at].strip())]
             both = (
                 len(clocks) > 1
                 and ":" not in cells[0, clocks[0]]
