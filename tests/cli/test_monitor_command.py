@@ -1,6 +1,8 @@
 import json
+import signal
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,6 +83,22 @@ def test_a_pipe_is_answered_line_by_line_and_outlives_bad_lines(files, eigentilt
     expected = rows_of(eigentilt, "new.csv")[0][:120]
     assert [row["score"] for row in answers] == pytest.approx([row["score"] for row in expected])
     assert [row["time"] for row in answers] == [row["time"] for row in expected]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_quiet_pipe_with_a_report(files, stop):
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    start = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import eigentilt.__main__"
+    command = [sys.executable, "-c", start, "monitor", "run", "-", "--monitor", "m.json", "--json"]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([*command, "--report", "r.html"], text=True, bufsize=1, **pipes) as process:
+        process.stdin.write(NEW[:1].to_csv())
+        process.stdout.readline()
+        time.sleep(0.5)
+        process.send_signal(stop)
+        assert process.wait(30) == 128 + stop
+    assert "of 1 row" in (files / "r.html").read_text()
 
 
 HEADER, *LINES = NEW.to_csv().splitlines(keepends=True)
