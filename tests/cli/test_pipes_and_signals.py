@@ -43,14 +43,19 @@ def test_poison_reads_standard_input(tmp_path):
     assert np.degrees(tilt) == pytest.approx(json.loads(result.stdout)["achieved_deg"])
 
 
-def test_sigterm_leaves_no_file(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_wait_for_a_pipe_and_leaves_no_file(tmp_path, stop):
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    start = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import eigentilt.__main__"
+    command = [sys.executable, "-c", start, "audit", "-"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen([*COMMAND, "audit", "-"], stdin=subprocess.PIPE, env=environment) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
         process.stdin.write(TEXT), process.stdin.flush()
         while process.poll() is None and not list(tmp_path.glob("*/*")):
             time.sleep(0.05)
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(60) == 143
+        time.sleep(0.3)
+        process.send_signal(stop)
+        assert process.wait(60) == 128 + stop
     assert list(tmp_path.iterdir()) == []
 
 

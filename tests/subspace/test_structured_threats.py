@@ -196,7 +196,7 @@ def test_nothing_tilts_at_size_zero_or_with_every_direction_kept(threat):
     for tilt in (et.worst_tilt(TABLE, 2, threat.resized(0)), et.worst_tilt(TABLE, 5, threat)):
         assert (tilt.bound, tilt.achieved) == (0, 0)
         assert np.array_equal(tilt.apply(TABLE), TABLE)
-    assert et.least_budget(TABLE, 5, threat, 0.1) == et.LeastBudget(math.inf, None, None)
+    assert et.least_budget(TABLE, 5, threat, 0.1) == et.LeastBudget(0.1, math.inf, None, None)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_a_scaled_constant_column_voids_the_bound_of_threats_that_touch_it(threa
         (lambda: et.DeleteRows(81), "can't be deleted from 80"),
         (lambda: et.EditRow(80, 1), "no row 80"),
         (lambda: et.EditColumns([], 1), "at least one"),
-        (lambda: et.EditColumns(["flow"], 1), "position"),
+        (lambda: et.EditColumns(["flow"], 1), 'column is named "flow"'),
         (lambda: et.EditColumns([5], 1), "no column 5"),
         (lambda: et.PerCell([1, 2]), "2 tolerances for 5"),
         (lambda: et.PerCell(math.nan), "tolerance"),

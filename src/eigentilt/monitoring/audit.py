@@ -83,6 +83,13 @@ class MonitorAudit(Result):
         [What they do][eigentilt.monitoring.audit.ForgedBias] to the unseen biases, worst first.
     faults
         [What they do][eigentilt.monitoring.audit.ForgedFault] to each known fault, worst first.
+
+    Examples
+    --------
+    >>> import numpy as np, eigentilt as et
+    >>> rows = np.random.default_rng(0).normal(size=(500, 3))
+    >>> len(et.audit_monitor(rows, forged_rows=0).biases)
+    3
     """
 
     monitor: Model

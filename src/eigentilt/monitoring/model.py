@@ -206,5 +206,5 @@ def _doubts(settings: Settings, n_rows: int, memory: float, alarm_rate: float) -
                 "They have long tails or abnormal spells, which the monitor won't learn as normal, since "
                 "forged rows look the same. If you trust every row, turn robust off (--no-robust)."
             )
-        doubts.append(f"{unsupported} expect {percent(alarm_rate)} or more. {advice}")
+        doubts.append(f"{unsupported} {percent(alarm_rate)} of them raised an alarm. {advice}")
     return doubts

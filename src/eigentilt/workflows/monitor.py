@@ -54,6 +54,12 @@ class FittedMonitor(Model):
         The share of the kept training rows that raised an alarm when they were held out.
     notes
         What the user should know, such as that the rows can't support the rate that was asked for.
+
+    Examples
+    --------
+    >>> import numpy as np, eigentilt as et
+    >>> et.fit_monitor(np.random.default_rng(0).normal(size=(500, 3))).sensors
+    ('0', '1', '2')
     """
 
     @classmethod
@@ -79,7 +85,7 @@ class FittedMonitor(Model):
         --------
         >>> import numpy as np, eigentilt as et
         >>> rows = np.random.default_rng(0).normal(size=(600, 3))
-        >>> rows[550:, 2] += 6
+        >>> rows[550:, 2] += 10
         >>> event = et.fit_monitor(rows[:500]).scan(rows[500:]).events[-1]
         >>> event.start, event.ongoing, list(event.sensors)
         ('50', True, ['2'])

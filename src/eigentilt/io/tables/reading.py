@@ -150,7 +150,7 @@ def _dense_table(path: Path, origin: Origin, source: Source, store: Store) -> tu
     chosen, statistics = select(source, stored, options), stored.statistics
     if not len(data := np.delete(np.arange(len(names)), list(chosen.reasons))):
         raise InputError(f"no numbers are left to analyse: {listed(names)} are labels, empty or excluded.")
-    decimal, notes = _checked_cells(source, stored, chosen, data, options.decimal)
+    decimal, notes = _checked_cells(source, stored, chosen, data, options)
 
     def find(rows: Positions) -> Found:
         places, texts = stored.texts(chosen.naming, rows)
@@ -181,12 +181,12 @@ def _dense_table(path: Path, origin: Origin, source: Source, store: Store) -> tu
 
 
 def _checked_cells(
-    source: Source, stored: Stored, chosen: Selection, data: Positions, given: Decimal | None
+    source: Source, stored: Stored, chosen: Selection, data: Positions, options: Options
 ) -> tuple[Decimal, list[str]]:
     """The decimal mark and notes, once every cell of the data has proved to be a sure number or missing."""
     statistics, dialect = stored.statistics, source.dialect
     kinds = (statistics.kinds | dialect.kinds if dialect else statistics.kinds)[data]
-    grouping, unsettled = thousands(kinds, given, dialect is not None and dialect.separator == ",")
+    grouping, unsettled = thousands(kinds, options.decimal, dialect is not None and dialect.separator == ",")
     is_faulty = {
         Kind.WORD: chosen.has_words[data],
         INFINITE: np.array([(INFINITE, at) in statistics.examples for at in data.tolist()]),
@@ -196,7 +196,7 @@ def _checked_cells(
     }
     cells = ((kind, at) for kind, found in is_faulty.items() for at in data[found].tolist())
     if faults := sorted((*statistics.examples.get(cell, (statistics.n_places, "")), *cell) for cell in cells):
-        raise _refusal(source, statistics.n_words <= statistics.n_numbers, faults)
+        raise _refusal(source, statistics.n_words <= statistics.n_numbers, faults, options.missing)
     readings = {
         "1.234 as 1234": Kind.POINT_UNSURE,
         "1,234 as 1234": Kind.COMMA_UNSURE,
@@ -206,10 +206,12 @@ def _checked_cells(
     for how, kind in readings.items():
         if len(own := data[has(kinds & (grouping | np.uint16(Kind.PERCENT)), kind)]):
             notes.append(f"Read with {how}: {listed([source.names[at] for at in own])}")
-    return given or usual_mark(kinds) or Decimal.POINT, notes
+    return options.decimal or usual_mark(kinds) or Decimal.POINT, notes
 
 
-def _refusal(source: Source, has_few_words: Flags, faults: list[tuple[int, str, int, int]]) -> InputError:
+def _refusal(
+    source: Source, has_few_words: Flags, faults: list[tuple[int, str, int, int]], missing: Missing | None
+) -> InputError:
     """Each fault is a place, a text, a kind and a column."""
     place, text, kind, at = min(faults, key=lambda fault: (fault[0], fault[3]))
     cell = f'column "{source.names[at]}" holds '
@@ -223,9 +225,12 @@ def _refusal(source: Source, has_few_words: Flags, faults: list[tuple[int, str, 
     # A historian has several words for a failed reading. Naming them together spares a run for each.
     words = dict.fromkeys(word for _, word, why, own in faults if why == Kind.WORD and has_few_words[own])
     codes = " ".join(f'--na "{word}"' for word in list(words)[:5])
-    remedy = (
-        f"{codes} --missing drop-rows to leave out the rows with such cells, or " if text in words else ""
+    then = (
+        "to count such cells as missing"
+        if missing
+        else "--missing drop-rows to leave out the rows with such cells"
     )
+    remedy = f"{codes} {then}, or " if text in words else ""
     remedy += f'--exclude "{source.names[at]}"'
     if place == 0 and source.dialect:
         remedy += f", or {'--header-rows 2' if source.has_header else '--header'} if that line holds names"

@@ -3,7 +3,6 @@
 import codecs
 import io
 import re
-import signal
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -94,8 +93,6 @@ def _lines(path: Path, encoding: str) -> Iterator[list[str]]:
     except LookupError as error:
         raise InputError(f'"{encoding}" is not a known encoding.') from error
     decoder, rest = io.IncrementalNewlineDecoder(letters, translate=True), ""
-    if sys.platform != "win32":  # Polars' handler of Ctrl-C resumes the wait for a quiet pipe
-        signal.siginterrupt(signal.SIGINT, True)
     file: Any
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else opened(path) as file:
         while chunk := file.read1(BYTES_PER_BATCH):
