@@ -56,7 +56,8 @@ def search_cells(fit: Fit, tolerances: Array) -> Tampering:
 
 
 def _can_flatten(fit: Fit, tolerances: Array) -> bool:
-    reach = float(np.linalg.norm(tolerances / fit.data.unit)) * fit.data.n_samples**0.5
+    """Whether the tolerances can shrink the last component to the size of the next."""
+    reach = float(tolerances / fit.data.unit @ np.abs(fit.components[-1])) * fit.data.n_samples**0.5
     return reach >= fit.gap.kept - fit.gap.dropped and not is_very_wide(fit.data.values)
 
 
