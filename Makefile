@@ -26,7 +26,7 @@ bench: install
 	$(BIN)/python benchmarks/audit_speed.py
 	$(BIN)/python benchmarks/table_size.py
 	$(ROBPCA)/bin/python benchmarks/robust_pca.py $(DATA)
-	$(BIN)/python benchmarks/monitor_speed.py $(DATA)
+	$(BIN)/python benchmarks/monitor_speed.py $(DATA) --most-rows 100000
 	$(BIN)/python benchmarks/scan_speed.py $(DATA)
 	$(BIN)/python benchmarks/kp_speed.py $(DATA) --count 8
 	$(BIN)/python benchmarks/attack_speed.py $(DATA) --count 4

@@ -2,7 +2,7 @@
 
     python benchmarks/monitor_speed.py ../shared/data
 
-It needs pip install process-improve pyod. The largest table takes 1.6 GB, and the peers several times that.
+It needs the peers extra. On the largest table process-improve takes 13 GB, which --most-rows avoids.
 """
 
 import argparse
