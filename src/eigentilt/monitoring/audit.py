@@ -161,11 +161,11 @@ class Attacker:
             bias = honest.extremes(*positions(target))[0]
             return self.forger.along_bias(bias if bias.any() else np.eye(len(bias))[place[target.sensor]])
 
-        first = partial(harm, targets[0])
-        recipes = [self.forger.search(first, direction(targets[0]), each, self.trials) for each in PLACEMENTS]
+        first, directions = partial(harm, targets[0]), list(map(direction, targets))
+        recipes = [self.forger.search(first, directions[0], each, self.trials) for each in PLACEMENTS]
         results = []
-        for target in targets:
-            forgeries = [self.forger.forge(recipe, direction(target)) for recipe in recipes]
+        for target, own in zip(targets, directions, strict=True):
+            forgeries = [self.forger.forge(recipe, own) for recipe in recipes]
             after, worst = max(
                 ((misled(each.apply(self.rows)), each) for each in forgeries),
                 key=lambda pair: pair[0].bound(*positions(target)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,6 +50,10 @@ class UnseenBias:
         return np.inf if self.bound is None else self.bound / self.standard_deviation
 
 
+def _bound_from(extremes: Sequence[Array], sensor: int) -> float:
+    return max(abs(float(each[sensor])) for each in extremes) * (1 + TOLERANCE)
+
+
 class Biases:
     """Of one monitor, on one stretch of normal rows."""
 
@@ -61,22 +66,17 @@ class Biases:
     def bound(self, sensor: int, accomplices: Sequence[int] = ()) -> float:
         if self.model.chart.drifting[sensor]:
             return np.inf
-        return max(abs(float(each[sensor])) for each in self.extremes(sensor, accomplices)) * (1 + TOLERANCE)
+        return _bound_from(self.extremes(sensor, accomplices), sensor)
 
     def unseen(self, sensor: int, accomplices: Sequence[int] = ()) -> UnseenBias:
         names, spread = self.model.sensors, float(self.spreads[sensor])
         helpers = tuple(names[at] for at in accomplices)
         if self.model.chart.drifting[sensor]:
             return UnseenBias(names[sensor], helpers, None, None, {}, spread)
-        extremes, allowed = (
-            self.extremes(sensor, accomplices),
-            self._alarm_rate(np.zeros(len(names))) + EXTRA_ALARMS,
-        )
-        attack = max(
-            (self._quiet_part(each, allowed) for each in extremes), key=lambda each: abs(each[sensor])
-        )
+        extremes = self.extremes(sensor, accomplices)
+        attack = max(map(self._quiet_part, extremes), key=lambda each: abs(each[sensor]))
         moved = {names[at]: float(attack[at]) for at in (sensor, *accomplices)}
-        bound = self.bound(sensor, accomplices)
+        bound = _bound_from(extremes, sensor)
         return UnseenBias(names[sensor], helpers, bound, abs(moved[names[sensor]]), moved, spread)
 
     def extremes(self, sensor: int, accomplices: Sequence[int] = ()) -> list[Array]:
@@ -128,8 +128,12 @@ class Biases:
     def _alarm_rate(self, bias: Array) -> float:
         return float(Run(self.model).scan(self.normal + bias).alarm.mean())
 
-    def _quiet_part(self, bias: Array, allowed: float) -> Array:
-        low, high = 0.0, 1.0
+    @cached_property
+    def _allowed_rate(self) -> float:
+        return self._alarm_rate(np.zeros(len(self.model.sensors))) + EXTRA_ALARMS
+
+    def _quiet_part(self, bias: Array) -> Array:
+        low, high, allowed = 0.0, 1.0, self._allowed_rate
         for _ in range(7):
             middle = (low + high) / 2
             low, high = (middle, high) if self._alarm_rate(middle * bias) <= allowed else (low, middle)
