@@ -61,7 +61,7 @@ def percent_at_least(share: float) -> str:
 
 
 def degrees_at_most(bound: float) -> str:
-    return f"{_rounded(math.degrees(bound), 3, ROUND_CEILING)}°"
+    return f"{at_most(math.degrees(bound))}°"
 
 
 def _rounded(number: float, digits: int, direction: str) -> str:

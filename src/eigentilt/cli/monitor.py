@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from eigentilt.cli import COMMANDS
 from eigentilt.cli.table_options import ReadingOverrides
-from eigentilt.cli.terminal import GATE_FAILED, note, print_groups, print_result
+from eigentilt.cli.terminal import GATE_FAILED, note, print_groups, print_result, print_summary
 from eigentilt.cli.whole_numbers import OptionalWhole, Whole
 from eigentilt.formatting import counted
 from eigentilt.monitoring.run import Scan
@@ -17,9 +18,7 @@ from eigentilt.results import plain
 from eigentilt.workflows.monitor import audit_monitor, fit_monitor, load_monitor
 
 TablePath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-monitor = App(
-    name="monitor", help="Raise alarms on a process's sensors, and find what can be hidden from them."
-)
+monitor = App(name="monitor", help=COMMANDS["monitor"])
 
 
 @Parameter(name="*", group="The table")
@@ -69,10 +68,7 @@ def fit(
         Write the summary as one JSON object.
     """
     fitted = fit_monitor(table, out=out, **design.given, **reading.given)
-    if json:
-        print_result(fitted.to_dict())
-    else:
-        print(fitted)
+    print_summary(fitted, json)
 
 
 @monitor.command(sort_key=1)
@@ -203,7 +199,4 @@ def audit(
         **design.given,
         **reading.given,
     )
-    if json:
-        print_result(result.to_dict())
-    else:
-        print(result)
+    print_summary(result, json)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eigentilt.cli.table_options import TableOptions
-from eigentilt.cli.terminal import print_result
+from eigentilt.cli.terminal import print_summary
 from eigentilt.cli.threat_options import ThreatOptions
 from eigentilt.cli.whole_numbers import N_COMPONENTS
 from eigentilt.errors import InputError
@@ -37,7 +37,4 @@ def poison(
     if not (threat := adversary.built()):
         raise InputError("Name a threat, as in --threat insert-rows --count 10 --radius 7.")
     result = workflow.poison(table, n_components, threat, out, **options.pca, **options.reading)
-    if json:
-        print_result(result.to_dict())
-    else:
-        print(result)
+    print_summary(result, json)

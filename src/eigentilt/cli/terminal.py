@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 
 from eigentilt.formatting import Section, as_text, printable
+from eigentilt.results import Result
 
 GATE_FAILED, UNUSABLE_INPUT, CRASHED, CLOSED_PIPE = 1, 2, 70, 141  # exit statuses
 
@@ -18,6 +19,13 @@ def print_groups(groups: Iterable[Section]) -> None:
 def print_result(result: str | Mapping[str, object]) -> None:
     """One line on standard output: text for a person, or JSON."""
     print(printable(result) if isinstance(result, str) else json.dumps(result, allow_nan=False), flush=True)
+
+
+def print_summary(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_result(result.to_dict())
+    else:
+        print(result)
 
 
 def note(text: str) -> None:

@@ -1,6 +1,6 @@
 """Consecutive alarms as events, and an account of a whole run that takes the same room however long it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eigentilt.errors import listed
-from eigentilt.formatting import Section, counted, percent
+from eigentilt.formatting import Rows, Section, counted, percent
 from eigentilt.matrices.arrays import Array
 from eigentilt.monitoring.model import Model
 from eigentilt.monitoring.sequences import Flags
@@ -80,6 +80,20 @@ class Event:
         )
 
 
+def event_rows(events: Iterable[Event]) -> Rows:
+    """For a table: each one's start, end, length, peak and sensors."""
+    return [
+        [
+            each.start,
+            "ongoing" if each.ongoing else each.end,
+            f"{each.n_rows:,}",
+            f"{each.peak:.3g}",
+            each.causes,
+        ]
+        for each in events
+    ]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RunSummary(Result):
     """What a monitor saw in a run. `to_html` has the control chart, the events and the contributions.
@@ -139,16 +153,7 @@ class RunSummary(Result):
 
     def _summary(self) -> list[Section]:
         longest = sorted(self.events, key=lambda event: -event.n_rows)[:SHOWN_EVENTS]
-        rows = [
-            [
-                each.start,
-                "ongoing" if each.ongoing else each.end,
-                f"{each.n_rows:,}",
-                f"{each.peak:.3g}",
-                each.causes,
-            ]
-            for each in sorted(longest, key=lambda event: event.first_row)
-        ]
+        rows = event_rows(sorted(longest, key=lambda event: event.first_row))
         title = [f"The {len(rows)} longest:"] if len(rows) < self.n_events else []
         return [self.findings, [*title, [["Start", "End", "Rows", "Peak", "Sensors"], *rows]] if rows else []]
 

@@ -91,9 +91,16 @@ def train(rows: Array, places: Positions, rate: float, *, robust: bool) -> Train
     return Trained(chart, calibration, optimism * statistic(as_they_came) / limit, kept, pulled_in, memory)
 
 
+def _mean_and_precision(rows: Array, ridge: Array) -> tuple[Array, Array]:
+    """`ridge` is added to the columns' variances."""
+    mean = rows.mean(axis=0)
+    centred = rows - mean
+    return mean, np.linalg.inv(centred.T @ centred / len(rows) + np.diag(ridge))
+
+
 def _errors(rows: Array, noise: Array) -> Array:
-    centred = rows - rows.mean(axis=0)
-    return np.asarray(centred @ np.linalg.inv(centred.T @ centred / len(rows) + np.diag(noise)))
+    mean, precision = _mean_and_precision(rows, noise)
+    return np.asarray((rows - mean) @ precision)
 
 
 def _memory(rows: Array, noise: Array) -> float:
@@ -126,7 +133,7 @@ class _Regressions:
     def __init__(self, inputs: Array, settled: Flags, noise: Array, margin: int) -> None:
         self.sensors, self.settled = len(noise), settled
         self.is_dynamic = settled.sum() >= ROWS_FOR_DYNAMICS * self.sensors + 60
-        self.ridge = np.diag(np.concatenate([noise, np.full(self.sensors, PAST_RIDGE)]))
+        self.ridge = np.concatenate([noise, np.full(self.sensors, PAST_RIDGE)])
         self.static, self.dynamic = inputs[:, : self.sensors], inputs
         blocks = folds(len(inputs), FOLDS)
         self.folds = [(b, self.without(slice(max(b.start - margin, 0), b.stop + margin))) for b in blocks]
@@ -137,19 +144,18 @@ class _Regressions:
 
     def without(self, block: slice) -> tuple[Array, Array, Array, Array]:
         """The mean and precision of the readings, and the weights and offsets of the second errors."""
-        mean, precision = self._moments(np.delete(self.static, block, axis=0))
+        mean, precision = _mean_and_precision(
+            np.delete(self.static, block, axis=0), self.ridge[: self.sensors]
+        )
         if not self.is_dynamic:
             return mean, precision, np.zeros((2 * self.sensors, 0)), np.zeros(0)
         used = self.settled.copy()
         used[block] = False
-        joint_mean, joint = self._moments(self.dynamic[used if used.any() else self.settled])
+        joint_mean, joint = _mean_and_precision(
+            self.dynamic[used if used.any() else self.settled], self.ridge
+        )
         weights = joint[:, : self.sensors] / np.sqrt(joint.diagonal()[: self.sensors])
         return mean, precision, weights, joint_mean @ weights
-
-    def _moments(self, rows: Array) -> tuple[Array, Array]:
-        mean, width = rows.mean(axis=0), rows.shape[1]
-        centred = rows - mean
-        return mean, np.linalg.inv(centred.T @ centred / len(rows) + self.ridge[:width, :width])
 
     def held_out(self, inputs: Array) -> Array:
         parts = []

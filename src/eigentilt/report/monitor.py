@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eigentilt.formatting import Rows, percent
+from eigentilt.formatting import percent
 from eigentilt.monitoring.audit import MonitorAudit
 from eigentilt.monitoring.biases import UnseenBias
-from eigentilt.monitoring.events import RunSummary
+from eigentilt.monitoring.events import RunSummary, event_rows
 from eigentilt.report.monitor_words import audit_words
 from eigentilt.report.page import chart, colour, figure_uri, render
 
@@ -16,10 +16,7 @@ MOST_BARS = 15
 
 
 def run_page(run: RunSummary) -> str:
-    events: Rows = [["Start", "End", "Rows", "Peak score", "Sensors"]]
-    for each in run.events:
-        end = "ongoing" if each.ongoing else each.end
-        events.append([each.start, end, f"{each.n_rows:,}", f"{each.peak:.3g}", each.causes])
+    events = [["Start", "End", "Rows", "Peak score", "Sensors"], *event_rows(run.events)]
     charts = {TITLES[name]: _control_chart(run, at) for at, name in enumerate(run.model.chart.names)}
     bars = [(name, share, percent(share)) for name, share in list(run.contributions.items())[:MOST_BARS]]
     return render("monitor_run.html", run=run, charts=charts, events=events, bars=bars)

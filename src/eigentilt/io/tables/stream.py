@@ -21,7 +21,7 @@ from eigentilt.io.tables.dialect import BLANKS, SEPARATORS, Dialect, LineError, 
 from eigentilt.io.tables.files import STANDARD_INPUT, Format, format_of, opened
 from eigentilt.io.tables.numbers import Decimal, Kind, has, thousands
 from eigentilt.io.tables.selection import CLOCK, SUMMARY
-from eigentilt.io.tables.text import LONGEST_LINE
+from eigentilt.io.tables.text import LONGEST_LINE, decoding
 from eigentilt.matrices.arrays import Array
 
 BYTES_PER_BATCH = 2**20
@@ -79,28 +79,22 @@ def stream_rows(
                     yield batch
         if not n_rows:
             raise InputError("no line of it could be read.")
-    except UnicodeError as error:
-        raise InputError(
-            f"{source}: it is not {encoding} text ({error}). Try --encoding utf-16-le, or none."
-        ) from error
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
 
 
 def _lines(path: Path, encoding: str) -> Iterator[list[str]]:
-    try:
+    with decoding(encoding):
         letters = codecs.getincrementaldecoder(encoding)(errors="replace")
-    except LookupError as error:
-        raise InputError(f'"{encoding}" is not a known encoding.') from error
-    decoder, rest = io.IncrementalNewlineDecoder(letters, translate=True), ""
-    file: Any
-    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else opened(path) as file:
-        while chunk := file.read1(BYTES_PER_BATCH):
-            *lines, rest = (rest[:LONGEST_LINE] + decoder.decode(chunk)).split("\n")
-            if lines:
-                yield lines
-    if rest := rest + decoder.decode(b"", final=True):
-        yield [rest.removesuffix("\n")]
+        decoder, rest = io.IncrementalNewlineDecoder(letters, translate=True), ""
+        file: Any
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else opened(path) as file:
+            while chunk := file.read1(BYTES_PER_BATCH):
+                *lines, rest = (rest[:LONGEST_LINE] + decoder.decode(chunk)).split("\n")
+                if lines:
+                    yield lines
+        if rest := rest + decoder.decode(b"", final=True):
+            yield [rest.removesuffix("\n")]
 
 
 def _head(

@@ -6,7 +6,7 @@ import logging
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -66,13 +66,19 @@ def text_source(
 
 def decoded(path: Path, encoding: str) -> Iterator[bytes]:
     """As UTF-8. A letter in another encoding can only spoil a label: every digit is read either way."""
+    with decoding(encoding), opened(path) as file:
+        if codecs.lookup(encoding).name == "utf-8":
+            yield from iter(partial(file.read, BYTES_PER_PIECE), b"")
+        else:
+            text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
+            yield from map(str.encode, iter(partial(text.read, BYTES_PER_PIECE), ""))
+
+
+@contextmanager
+def decoding(encoding: str) -> Iterator[None]:
+    """An unknown or wrong encoding then gets an error that names it."""
     try:
-        with opened(path) as file:
-            if codecs.lookup(encoding).name == "utf-8":
-                yield from iter(partial(file.read, BYTES_PER_PIECE), b"")
-            else:
-                text = io.TextIOWrapper(file, encoding, errors="replace", newline="")
-                yield from map(str.encode, iter(partial(text.read, BYTES_PER_PIECE), ""))
+        yield
     except LookupError as error:
         raise InputError(f'"{encoding}" is not a known encoding.') from error
     except UnicodeError as error:
